@@ -1,5 +1,6 @@
 /* paths MODE ROUNDS: reaches a tracepoint along random paths of calls. Each event spells out its own
- * path, with a letter for each function, outermost first. MODE says where the paths start. */
+ * path, with a letter for each function, outermost first. MODE says where the paths start.
+ * With -DSLEEPS it also sleeps at each event. */
 #define _GNU_SOURCE
 #include <alloca.h>
 #include <dlfcn.h>
@@ -39,6 +40,9 @@ static inline __attribute__((always_inline)) void go_on(struct path *path, int d
         } else {
             path->events_left--;
             TW_EVENT(paths, end, TW_STRN(path, path->letters, depth));
+#ifdef SLEEPS
+            usleep(1);
+#endif
         }
     }
 }

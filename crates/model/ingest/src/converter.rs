@@ -6,7 +6,7 @@ use crate::stacks::{StackBuilder, StackEditor};
 use crate::{InputRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_channel::rules::{Key, Rule};
+use tracewright_channel::rules::{Key, KnownFrame, Rule};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Writer,
@@ -23,7 +23,7 @@ pub struct Converter {
 }
 
 impl Converter {
-    /// Starts a conversion, and the thread that names frames.
+    /// Starts a conversion.
     pub fn new(mut writer: Writer, arch: Arch, kernel_symbols: KernelSymbols) -> Self {
         Self {
             modules: Modules::new(&mut writer, kernel_symbols),
@@ -95,8 +95,15 @@ impl Converter {
         }
     }
 
-    /// Returns the rules by which the agent can walk a stack that it has copied, or `None` if no rules
-    /// can do that. `follows_call` is false for the registers at a probed instruction.
+    /// Returns the stack of a walk's frames, or `None` if it has used a rule for code that is no longer
+    /// there.
+    pub fn walked_stack(&mut self, pid: u32, frames: &[KnownFrame]) -> Option<StackId> {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        stacks.build_walked(frames, processes.known(pid)?, modules, writer)
+    }
+
+    /// Returns the rules by which a stack that was copied can be walked, or `None` if no rules can do
+    /// that. `follows_call` is false for the registers at a probed instruction, or at a switch.
     pub fn rules(
         &mut self,
         pid: u32,

@@ -160,7 +160,7 @@ pub enum UserState {
     },
     /// The kernel's own walk along frame pointers, innermost first.
     Chain(Vec<u64>),
-    /// The agent's own walk of the whole stack, innermost first.
+    /// A walk of the whole stack by rules that the recorder has taught, innermost first.
     Walked(Vec<KnownFrame>),
     /// Registers and a copy of the stack, to be unwound with tables.
     Copy {

@@ -4,6 +4,7 @@ use crate::{Backing, Identity, InputRecord, Kind, Mapping, Sample, UserState};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use tracewright_abi::{FileOffset, RuntimeAddress};
+use tracewright_channel::rules::KnownFrame;
 use tracewright_recording::{LossSource, State, Thread};
 
 /// The size of `struct perf_event_header`.
@@ -167,8 +168,23 @@ pub struct Layout {
     pub register_mask: u64,
     /// Records other than samples end with a sample's identifying fields, such as its time.
     pub sample_id_all: bool,
-    /// For the tracepoint of wake-ups: where its raw bytes have the id of the woken thread.
-    pub woken_at: Option<u16>,
+    /// What a sample's raw bytes are.
+    pub raw: RawBytes,
+}
+
+/// What the raw bytes of an event's samples hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum RawBytes {
+    /// Nothing that is read.
+    #[default]
+    Ignored,
+    /// The fields of the tracepoint for wake-ups.
+    WakeUp {
+        /// Where the id of the woken thread is among them.
+        tid_offset: u16,
+    },
+    /// The frames of a thread that is leaving its CPU, innermost first.
+    SwitchFrames,
 }
 
 impl Layout {
@@ -287,15 +303,23 @@ impl Layout {
         if header.is_in_kernel() && kernel_chain.is_empty() {
             kernel_chain.extend(ip);
         }
-        if let Some(offset) = self.woken_at {
-            let _size = fields.u32()?;
-            fields.take(offset.into())?;
-            // The waker may be outside the recording, so it is not kept.
-            return Ok(InputRecord {
-                time,
-                thread: Thread::default(),
-                kind: Kind::Woken { tid: fields.u32()? },
-            });
+        match self.raw {
+            RawBytes::Ignored => {}
+            RawBytes::WakeUp { tid_offset } => {
+                let _size = fields.u32()?;
+                fields.take(tid_offset.into())?;
+                // The waker may be outside the recording, so it is not kept.
+                let kind = Kind::Woken { tid: fields.u32()? };
+                return Ok(InputRecord { time, thread: Thread::default(), kind });
+            }
+            RawBytes::SwitchFrames => {
+                let count = fields.u32()? as usize / KnownFrame::SIZE;
+                let mut words = fields.words((count * KnownFrame::SIZE / 8) as u64)?;
+                let mut frames = Vec::with_capacity(count);
+                frames.extend(std::iter::from_fn(|| KnownFrame::decode(&mut words)));
+                let kind = Kind::SwitchStack(Box::new(UserState::Walked(frames)));
+                return Ok(InputRecord { time, thread, kind });
+            }
         }
         self.skip_raw_and_branches(&mut fields)?;
 

@@ -27,6 +27,13 @@ struct Previous {
 
 struct TwoStacks<'a>([StackCopy<'a>; 2]);
 
+impl<'a> TwoStacks<'a> {
+    fn new(inner: StackCopy<'a>, outer: Option<&'a (u64, Vec<u8>)>) -> Self {
+        let (start, bytes) = outer.map_or((0, &[][..]), |(start, bytes)| (*start, bytes));
+        Self([inner, StackCopy { start: RuntimeAddress(start), bytes }])
+    }
+}
+
 impl Memory for TwoStacks<'_> {
     #[inline]
     fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
@@ -136,8 +143,25 @@ impl StackBuilder {
         self.intern_user_frames(end, &process.space, modules, writer)
     }
 
-    /// Returns the rules by which the agent can walk a stack that it has copied, and find the frames
-    /// that [`Self::build_from_call`] does. It is `None` if no rules can do that.
+    /// Returns the stack that a walk has found, or `None` if it has used a rule for code that is no
+    /// longer there.
+    pub fn build_walked(
+        &mut self,
+        frames: &[KnownFrame],
+        process: &Process,
+        modules: &mut Modules,
+        writer: &mut Writer,
+    ) -> Option<StackId> {
+        self.frames.clear();
+        self.frames.extend(frames.iter().map(as_raw));
+        let stack = self.intern_user_frames(StackEnd::Complete, &process.space, modules, writer);
+        let taught =
+            frames.iter().rev().map(|frame| frame.id).filter(|&id| id != KnownFrame::HIDDEN);
+        taught.eq(self.previous.frames.iter().map(|(_, id, _)| id.0)).then_some(stack)
+    }
+
+    /// Returns the rules by which a stack that was copied can be walked, to find the frames that
+    /// [`Self::build_from_call`] does. It is `None` if no rules can do that.
     pub fn rules(
         &mut self,
         user: &UserState,
@@ -146,11 +170,14 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> Option<Vec<(Key, Rule)>> {
-        let UserState::Copy { registers, register_mask, stack, .. } = user else { return None };
-        (self.walk(user, None, true, process, modules) == StackEnd::Complete).then_some(())?;
+        let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } = user else {
+            return None;
+        };
         let registers = registers::convert(self.arch, *register_mask, registers)?.registers;
-        let copy = StackCopy { start: registers.sp()?, bytes: stack };
+        let copy = TwoStacks::new(StackCopy { start: registers.sp()?, bytes: stack }, None);
         let space = WithDetours(&process.space, &process.detours);
+        let end = self.unwinder.unwind(registers.clone(), &copy, &space, &mut self.frames);
+        (end == End::Complete).then_some(())?;
         let steps = self.unwinder.tiny_walk(&registers, &copy, &space, &self.frames)?;
         self.frames.first_mut()?.is_return_address = follows_call;
         let rules = self.frames.iter().enumerate().map(|(depth, &raw)| {
@@ -200,11 +227,7 @@ impl StackBuilder {
                 StackEnd::FramePointers
             }
             UserState::Walked(frames) => {
-                self.frames.extend(frames.iter().map(|frame| RawFrame {
-                    address: RuntimeAddress(frame.address),
-                    is_return_address: frame.is_return_address,
-                    guessed: false,
-                }));
+                self.frames.extend(frames.iter().map(as_raw));
                 StackEnd::Complete
             }
             UserState::Copy { is_32_bit, registers, register_mask, stack, hit_limit } => {
@@ -228,12 +251,7 @@ impl StackBuilder {
                     self.frames.push(exact(pc));
                     return StackEnd::UnsupportedArch;
                 }
-                let (start, bytes) =
-                    outer_stack.map_or((0, &[][..]), |(start, bytes)| (*start, bytes));
-                let copy = TwoStacks([
-                    StackCopy { start: sp, bytes: stack },
-                    StackCopy { start: RuntimeAddress(start), bytes },
-                ]);
+                let copy = TwoStacks::new(StackCopy { start: sp, bytes: stack }, outer_stack);
                 let Process { space, detours, .. } = process;
                 let frames = &mut self.frames;
                 let end = match detours.is_empty() {
@@ -303,6 +321,10 @@ impl StackBuilder {
         }
         stack
     }
+}
+
+fn as_raw(&KnownFrame { address, is_return_address, .. }: &KnownFrame) -> RawFrame {
+    RawFrame { address: RuntimeAddress(address), is_return_address, guessed: false }
 }
 
 fn is_agents(frame: RawFrame, space: &AddressSpace, modules: &Modules) -> bool {

@@ -131,13 +131,13 @@ fn run(reader: &Mutex<Reader>, control: &Control) {
 
 /// Has the calling thread scheduled sooner. A busy program would otherwise keep it waiting for
 /// longer than a small ring lasts. Root may lower its nice value, and since Linux 6.12 anyone may
-/// ask for short time slices, which come sooner.
+/// ask for short time slices, which come sooner. Threads that it starts inherit neither.
 pub fn raise_priority() {
     for nice in [-10, rustix::process::getpriority_process(None).unwrap_or(0)] {
         let attributes = libc::sched_attr {
             size: size_of::<libc::sched_attr>() as u32,
             sched_policy: libc::SCHED_OTHER as u32,
-            sched_flags: 0,
+            sched_flags: libc::SCHED_FLAG_RESET_ON_FORK as u64,
             sched_nice: nice,
             sched_priority: 0,
             sched_runtime: 100_000,

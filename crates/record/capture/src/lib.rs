@@ -33,6 +33,7 @@ mod sink;
 mod sources;
 mod stage;
 mod standby;
+mod walk_check;
 mod watcher;
 
 #[cfg(feature = "fuzzing")]

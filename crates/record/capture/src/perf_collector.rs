@@ -9,13 +9,18 @@ use crate::{Error, standby};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{InputRecord, Kind, TimeOrder};
+use tracewright_ingest::{InputRecord, Kind, TimeOrder, UserState};
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
+
+/// So many copies of stacks in one batch show that switches are filling their ring.
+const CROWD_OF_COPIES: usize = 24;
 
 pub struct PerfCollector {
     pub totals: Rc<OpenEvents>,
     /// Each with the time up to which its records have arrived.
     drains: Vec<(Drain, u64)>,
+    /// Records up to this time should be converted early, since the walker learns from them.
+    pub urgent_until: u64,
     /// How many lost records the rings have reported themselves.
     announced_losses: FxHashMap<LossSource, u64>,
     /// The name of each program that has been started, but has mapped nothing yet.
@@ -43,7 +48,7 @@ impl PerfCollector {
         let mut watcher = Some(watcher);
         let mut drains = Vec::new();
         let mut reliefs = Vec::new();
-        for (index, (_, rings)) in sampler.streams.into_iter().enumerate() {
+        for (index, rings) in sampler.into_rings().enumerate() {
             let (drain, relief) = Drain::start(index, rings, watcher.take(), outbox.clone())?;
             drains.push((drain, 0));
             reliefs.push(relief);
@@ -52,6 +57,7 @@ impl PerfCollector {
         Ok(Self {
             totals: Rc::new(totals),
             drains,
+            urgent_until: 0,
             announced_losses: FxHashMap::default(),
             in_exec: FxHashMap::default(),
         })
@@ -59,11 +65,20 @@ impl PerfCollector {
 
     pub fn take(&mut self, batch: Batch, order: &mut TimeOrder<Item>) {
         self.drains[batch.drain].1 = if batch.is_last { u64::MAX } else { batch.time };
+        let mut copies = 0;
         for record in batch.records {
-            if let Kind::Lost { count, source } = record.kind {
-                *self.announced_losses.entry(source).or_default() += count;
+            match &record.kind {
+                Kind::Lost { count, source } => {
+                    *self.announced_losses.entry(*source).or_default() += count;
+                }
+                Kind::SwitchStack(user) if matches!(**user, UserState::Copy { .. }) => copies += 1,
+                _ => {}
             }
             order.push(Item::Record(record));
+        }
+        if copies >= CROWD_OF_COPIES && self.totals.walker.is_some() {
+            self.urgent_until = batch.time;
+            self.drain_now();
         }
     }
 

@@ -29,6 +29,11 @@ pub enum MapSpec {
         /// The size of that value.
         size: u32,
     },
+    /// An array of a single value, of which each CPU has its own.
+    PerCpuValue {
+        /// The size of that value, which is at most 32 KiB.
+        size: u32,
+    },
     /// A ring buffer that all CPUs write into.
     RingBuffer {
         /// The size of its data: a power of two, and at least a page.
@@ -69,6 +74,8 @@ pub enum ProgramKind {
     },
     /// Runs at a kernel tracepoint, with the tracepoint's arguments as its context.
     RawTracepoint,
+    /// Runs before a perf event takes a sample, which it drops by returning 0.
+    SampleFilter,
 }
 
 /// One of the uprobes of a link.
@@ -115,6 +122,7 @@ fn array_shape(value_size: u32, max_entries: u32) -> Table {
 /// Creates a map that is empty, or filled with zeros.
 pub fn create_map(spec: MapSpec) -> io::Result<OwnedFd> {
     const MAP_TYPE_HASH: u32 = 1;
+    const MAP_TYPE_PERCPU_ARRAY: u32 = 6;
     const MAP_TYPE_LRU_HASH: u32 = 9;
     const MAP_TYPE_RINGBUF: u32 = 27;
     const MMAPABLE: u32 = 1 << 10;
@@ -124,6 +132,7 @@ pub fn create_map(spec: MapSpec) -> io::Result<OwnedFd> {
         MapSpec::MappableValue { size } => {
             map_create(MAP_TYPE_ARRAY, array_shape(size, 1), MMAPABLE)
         }
+        MapSpec::PerCpuValue { size } => map_create(MAP_TYPE_PERCPU_ARRAY, array_shape(size, 1), 0),
         MapSpec::RingBuffer { size } => {
             map_create(MAP_TYPE_RINGBUF, Table { key_size: 0, value_size: 0, max_entries: size }, 0)
         }
@@ -141,22 +150,44 @@ fn map_create(map_type: u32, table: Table, flags: u32) -> io::Result<OwnedFd> {
 pub fn create_array<Row: Copy>(rows: &[Row]) -> io::Result<OwnedFd> {
     let shape = array_shape(size_of::<Row>() as u32, rows.len().max(1) as u32);
     let array = map_create(MAP_TYPE_ARRAY, shape, 0)?;
-    for (index, row) in (0u32..).zip(rows) {
-        let mut attributes = [fd_number(&array).into(), address(&index), address(row), 0];
-        // SAFETY: the key and the value have the sizes that the map was made with.
-        unsafe { bpf(MAP_UPDATE_ELEM, &mut attributes) }?;
+    for (index, row) in (0..).zip(rows) {
+        // SAFETY: the array was made for such rows.
+        unsafe { set_row(&array, index, row) }?;
     }
     Ok(array)
+}
+
+/// Creates the map through which a program writes to perf events. Each event is given with the number
+/// of its CPU. The kernel empties the map when the returned descriptor is closed.
+pub fn create_outputs(events: &[(u32, Event)]) -> io::Result<OwnedFd> {
+    const MAP_TYPE_PERF_EVENT_ARRAY: u32 = 4;
+    let rows = events.iter().map(|(cpu, _)| cpu + 1).max().unwrap_or(1);
+    let array = map_create(MAP_TYPE_PERF_EVENT_ARRAY, array_shape(4, rows), 0)?;
+    for (cpu, event) in events {
+        // SAFETY: the array's rows are descriptors, of four bytes each.
+        unsafe { set_row(&array, *cpu, &fd_number(event)) }?;
+    }
+    Ok(array)
+}
+
+/// # Safety
+/// The array's values must have the size of a `Row`.
+unsafe fn set_row<Row>(array: &OwnedFd, index: u32, row: &Row) -> io::Result<()> {
+    let mut attributes = [fd_number(array).into(), address(&index), address(row), 0];
+    // SAFETY: an array's key has four bytes, and the caller vouches for the value.
+    unsafe { bpf(MAP_UPDATE_ELEM, &mut attributes) }.map(drop)
 }
 
 /// Has the kernel verify and load a program. Each word of `code` is one instruction.
 pub fn load_program(code: &[u64], kind: ProgramKind) -> io::Result<OwnedFd> {
     const PROG_TYPE_KPROBE: u32 = 2;
+    const PROG_TYPE_PERF_EVENT: u32 = 7;
     const PROG_TYPE_RAW_TRACEPOINT: u32 = 17;
     const SLEEPABLE: u32 = 1 << 4;
     let program_type = match kind {
         ProgramKind::Probe { .. } => PROG_TYPE_KPROBE,
         ProgramKind::RawTracepoint => PROG_TYPE_RAW_TRACEPOINT,
+        ProgramKind::SampleFilter => PROG_TYPE_PERF_EVENT,
     };
     let flags = match kind {
         ProgramKind::Probe { is_sleepable: true, .. } => SLEEPABLE,

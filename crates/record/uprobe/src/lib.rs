@@ -5,6 +5,8 @@
 //! each hit. The kernel ties a uprobe to one process, so a thread of ours follows forks and execs
 //! with ptrace, and probes each new process before it runs. Start reading at [`Uprobes`].
 //!
+//! One more BPF program, the [`SwitchWalker`], walks stacks at context switches.
+//!
 //! Internal to Tracewright; it may change in any release.
 
 #![warn(missing_docs)]
@@ -23,6 +25,7 @@ mod ring;
 mod set;
 mod settings;
 mod support;
+mod switch_walker;
 
 pub use follow::Exec;
 pub use gate::ExecGate;
@@ -30,6 +33,7 @@ pub use registers::can_read;
 pub use ring::Hit;
 pub use set::{SetId, Site};
 pub use settings::Settings;
+pub use switch_walker::SwitchWalker;
 
 use poller::Wake;
 use std::fs::File;

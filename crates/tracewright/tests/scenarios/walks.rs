@@ -1,9 +1,12 @@
-//! Stacks that the agent walks itself. The recorder's unwinding of a copy is their oracle.
+//! Stacks that are walked, by the agent or at a switch. The recorder's unwinding of a copy is their oracle.
 
 use crate::lab::{Lab, number, strings};
 use serde_json::Value;
 
 const RECORD: &str = "TRACEWRIGHT_CHECK_WALKS=1 tracewright record";
+const BUILD_LIBRARIES: &str =
+    "build() { gcc -O2 -shared -fPIC -DROOM=$2 $PROGRAMS/events/call_back.c -o lib$1.so; }
+     build first 200; build second 600";
 
 /// Records with `arguments` for ever larger scales, until `is_enough` accepts the number of stacks
 /// that were walked and the recording's health. None may differ from its copy.
@@ -17,7 +20,7 @@ fn record_until(
         lab.sh(&format!("{RECORD} -q {}", arguments(scale)));
         let health = lab.report("--view health").health;
         let warnings = health["warnings"].to_string();
-        let counts = warnings.split_once(" walked stacks differ").map(|(before, _)| {
+        let counts = warnings.split_once(" walked stacks ").map(|(before, _)| {
             let start = before.rfind('"').unwrap() + 1;
             before[start..].split_once(" of ").unwrap()
         });
@@ -87,8 +90,7 @@ fn forks_that_time_calls_through_their_own_thunks_keep_their_stacks() {
 #[test]
 fn a_library_that_replaces_another_gets_its_own_rules() {
     let lab = lab_with_paths();
-    lab.sh("build() { gcc -O2 -shared -fPIC -DROOM=$2 $PROGRAMS/events/call_back.c -o lib$1.so; }
-            build first 200; build second 600");
+    lab.sh(BUILD_LIBRARIES);
     let events = check_paths(&lab, "--on-full wait", "libraries");
     for library in ["libfirst.so", "libsecond.so"] {
         let report = lab.report(&format!("--view modules --weight events --module {library}"));
@@ -132,8 +134,57 @@ fn waits_for_a_lock() {
     assert!(waits.len() >= 50 && waits.iter().all(|wait| wait["stack_end"] == "complete"));
 }
 
+/// The kernel walks the stack of each sleep at the end of a path.
+#[track_caller]
+fn check_switches(mode: &str) {
+    let lab = Lab::new();
+    lab.sh(&format!(
+        "tracewright header >tracewright.h
+         gcc -O2 -g -pthread -I. -DSLEEPS $PROGRAMS/events/paths.c -o paths
+         {BUILD_LIBRARIES}"
+    ));
+    let arguments = |scale| format!("--off-cpu ./paths {mode} {}", 20 * scale);
+    record_until(&lab, arguments, |walked, _| walked >= 1000);
+}
+
+#[test]
+fn the_kernel_walks_the_stacks_of_switches() {
+    check_switches("libraries");
+}
+
+#[test]
+fn a_walk_at_a_switch_stands_in_for_the_copy() {
+    let lab = Lab::new();
+    lab.sh("gcc -O2 -g -pthread $PROGRAMS/bench/pingpong.c -o pingpong
+            tracewright record --off-cpu ./pingpong 10000");
+    let lost = number(&lab.report("--view health").health["lost"]);
+    let sleeps = lab.records("sleep", "");
+    let is_of_exchange = |sleep: &&Value| {
+        has_frame(sleep, "exchange") && has_frame(sleep, "main") && sleep["stack_end"] == "complete"
+    };
+    // A process does not sleep if the other has answered already, so about half of the reads do.
+    assert!(sleeps.len() as u64 + lost >= 5000);
+    assert!(sleeps.iter().filter(is_of_exchange).count() as u64 + lost + 20 >= sleeps.len() as u64);
+}
+
 mod long_tier {
     use super::*;
+
+    #[test]
+    fn switches_of_threads_forks_and_fibers() {
+        ["threads", "forks", "fiber"].into_iter().for_each(check_switches);
+    }
+
+    #[test]
+    fn switches_of_python() {
+        let lab = Lab::new();
+        let script = "import json, sys, time\n\
+                  for i in range(3000 * int(sys.argv[1])):\n    \
+                  json.dumps([[object()]] if i % 2 else {1: object()}, default=lambda _: time.sleep(1e-6))";
+        lab.write("work.py", script);
+        let arguments = |scale| format!("--off-cpu -- /usr/bin/python3 work.py {scale}");
+        record_until(&lab, arguments, |walked, _| walked >= 1000);
+    }
 
     #[test]
     fn python() {

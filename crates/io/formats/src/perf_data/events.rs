@@ -71,7 +71,7 @@ impl Events {
             branch_sample_type: branch_sample_type.unwrap_or(0),
             register_mask: register_mask.unwrap_or(0),
             sample_id_all: flags & SAMPLE_ID_ALL_FLAG != 0,
-            woken_at: None,
+            ..Layout::default()
         };
         let interval = (flags & FREQUENCY_FLAG != 0).then(|| 1_000_000_000 / rate.max(1));
         let mut sample_period = match (kind, config, interval) {

@@ -95,7 +95,7 @@ fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
         (Setting::Holds, options.watches_locks),
         (Setting::Sleeps, options.watches_sleeps),
         (Setting::CanReadItself, options.timers.is_some() && segment::can_read_ourselves()),
-        (Setting::CheckWalks, std::env::var_os(super::stacks::CHECK_VARIABLE).is_some()),
+        (Setting::CheckWalks, crate::walk_check::is_wanted()),
     ];
     settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit()).sum()
 }

@@ -6,13 +6,13 @@ use super::unread::loaded;
 use crate::item::Item;
 use crate::moment::Moment;
 use crate::sink::Sink;
+use crate::walk_check::WalkCheck;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::AtomicU64;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::body::{MissingRule, StackParts, WalkChange};
 use tracewright_channel::message::{LONGEST_STACK, MAX_WALKED_FRAMES};
 use tracewright_channel::rules::{KnownFrame, Rules};
-use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{Converter, InputRecord, Kind, StackedEvent, UserState};
 use tracewright_recording::{
@@ -20,8 +20,6 @@ use tracewright_recording::{
 };
 use tracewright_schema::Values;
 
-/// If this is set, each walked stack is compared with the unwinding of its copy.
-pub const CHECK_VARIABLE: &str = "TRACEWRIGHT_CHECK_WALKS";
 /// At this many, the stacks that have been studied are forgotten.
 const MAX_STUDIED: usize = 1 << 14;
 
@@ -82,8 +80,7 @@ struct Lack {
 pub struct AgentStacks {
     /// Those that wait to be studied, and those that no rules can walk.
     studied: FxHashSet<Lack>,
-    checked: u64,
-    differing: u64,
+    pub check: WalkCheck,
 }
 
 /// Writes an event, or queues it if its stack is still to be unwound.
@@ -256,21 +253,8 @@ impl AgentStacks {
             // A walk goes on where a copy has to end.
             Purpose::Check(_) if user.copied_bytes() == LONGEST_STACK => {}
             Purpose::Check(walked) => {
-                self.checked += 1;
-                self.differing +=
-                    u64::from(converter.event_stack(at.thread.pid, user, call_site) != walked);
+                self.check.compare(walked, converter.event_stack(at.thread.pid, user, call_site));
             }
         }
-    }
-
-    /// The outcome of the comparisons, if there were any.
-    pub fn check_result(&self) -> Option<Diagnostic> {
-        let Self { checked, differing, .. } = *self;
-        (checked > 0).then(|| {
-            Diagnostic::new(
-                format!("{differing} of {checked} walked stacks differ from their copies"),
-                format!("unset {CHECK_VARIABLE} to record at full speed"),
-            )
-        })
     }
 }

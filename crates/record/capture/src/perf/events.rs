@@ -4,7 +4,7 @@ use super::denial;
 use super::sizes::STACK_BYTES;
 use crate::Error;
 use tracewright_ingest::perf_event::field;
-use tracewright_kernel::perf::software::{CONTEXT_SWITCHES, CPU_CLOCK, DUMMY};
+use tracewright_kernel::perf::software::{BPF_OUTPUT, CONTEXT_SWITCHES, CPU_CLOCK, DUMMY};
 use tracewright_kernel::perf::{
     Attributes, Event, FORMAT_LOST, TYPE_TRACEPOINT, Target, Tracepoint, flag,
 };
@@ -91,6 +91,16 @@ impl Features {
             sample_type: COMMON_FIELDS | USER_STACK_FIELDS,
             ..self.samples(1, register_mask)
         })
+    }
+
+    /// Carries the stacks that are walked in place of those samples.
+    pub fn switch_walks(&self) -> Attributes {
+        Attributes {
+            sample_period: 1,
+            sample_type: COMMON_FIELDS | field::RAW,
+            read_format: self.read_format,
+            ..Attributes::software(BPF_OUTPUT, 0)
+        }
     }
 
     /// Reports when a sleeping thread is woken. Older kernels report all of a watched thread's

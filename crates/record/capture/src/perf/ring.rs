@@ -79,6 +79,12 @@ impl Rings {
         self.rings.iter().map(|it| it.ring.open_event(attributes, tid)).collect()
     }
 
+    /// Opens an event for each CPU through which BPF writes into these rings, with the CPU's number.
+    pub(super) fn open_outputs(&self, attributes: &Attributes) -> io::Result<Vec<(u32, Event)>> {
+        let open = |it: &CpuRing| Ok((it.ring.cpu(), it.ring.open_output(attributes)?));
+        self.rings.iter().map(open).collect()
+    }
+
     /// From now on, keeps only one event's records for each thread.
     pub(super) fn expect_duplicates(&mut self) {
         self.rings.iter_mut().for_each(|it| it.duplicates = Some(Duplicates::default()));

@@ -7,16 +7,18 @@ use super::denial;
 use super::events::Features;
 use super::ring::{RingSize, Rings};
 use super::sizes::{preferred_ring_size, ring_sizes};
-use crate::Error;
+use crate::{Error, walk_check};
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
+use std::rc::Rc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::perf_event::Layout;
+use tracewright_ingest::perf_event::{Layout, RawBytes};
 use tracewright_kernel::perf::software::DUMMY;
 use tracewright_kernel::perf::{Attributes, Counts, Event, TYPE_TRACEPOINT, Target, flag};
 use tracewright_kernel::procfs;
 use tracewright_recording::LossSource;
+use tracewright_uprobe::SwitchWalker;
 
 /// The nanoseconds between context switches that rings are sized for. Programs switch far more
 /// often than they are sampled.
@@ -25,7 +27,9 @@ const SWITCH_PERIOD: u64 = 100_000;
 /// The rings for a recording, and the events to open on each thread that is to write into them.
 pub struct Sampler {
     /// Each kind of event, with its rings. The one for processes comes first.
-    pub streams: Vec<(Attributes, Rings)>,
+    streams: Vec<(Attributes, Rings)>,
+    /// `None` unless the kernel walks the stacks of switches.
+    walks: Option<Walks>,
     /// The event that showed that we may trace wake-ups, or `None` if we do not. It is kept open,
     /// since closing a tracepoint's last event is slow.
     wake_up_trial: Option<Event>,
@@ -33,9 +37,31 @@ pub struct Sampler {
     pub sees_kernel: bool,
 }
 
+/// The filter that walks the stacks of switches, and where it writes them.
+struct Walks {
+    walker: Rc<SwitchWalker>,
+    outputs: Rc<[(u32, Event)]>,
+    rings: Rings,
+}
+
+impl Walks {
+    fn open(features: &Features, cpus: &[u32], size: RingSize) -> io::Result<Self> {
+        let attributes = features.switch_walks();
+        let layout = layout(&attributes, RawBytes::SwitchFrames);
+        let rings = Rings::map(cpus, size, layout, LossSource::SwitchStacks)?;
+        let outputs = rings.open_outputs(&attributes)?;
+        let walker = SwitchWalker::load(&outputs, walk_check::is_wanted())?;
+        Ok(Self { walker: walker.into(), outputs: outputs.into(), rings })
+    }
+}
+
 /// The events that are open on the program's threads. Dropping them ends all sampling.
 pub struct OpenEvents {
     events: Vec<(LossSource, Event)>,
+    /// The filter that walks the stacks of switches, if there is one.
+    pub walker: Option<Rc<SwitchWalker>>,
+    /// The events that it writes to.
+    outputs: Rc<[(u32, Event)]>,
     /// Whether samples are taken in kernel mode too.
     pub sees_kernel: bool,
 }
@@ -56,11 +82,11 @@ impl Sampler {
             switch_stacks.map(|attributes| (LossSource::SwitchStacks, attributes)),
             wake_ups.as_ref().map(|it| (LossSource::Switches, it.attributes)),
         ];
-        let woken_at = wake_ups.as_ref().map(|it| it.tid_offset);
+        let wake_up = wake_ups.as_ref().map(|it| RawBytes::WakeUp { tid_offset: it.tid_offset });
+        let batched = |bytes: usize| RingSize { bytes, wakeup_bytes: bytes as u32 / 4 };
         let busiest = period.into_iter().chain(switch_stacks.map(|_| SWITCH_PERIOD)).min();
         for sizes in ring_sizes(busiest, cpus.len()) {
             let streams = wanted.iter().flatten().map(|&(source, attributes)| {
-                let batched = |bytes: usize| RingSize { bytes, wakeup_bytes: bytes as u32 / 4 };
                 let size = match source {
                     LossSource::Processes => RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
                     LossSource::Switches => batched(2 * sizes.processes),
@@ -68,15 +94,22 @@ impl Sampler {
                         let preferred = preferred_ring_size(attributes.sample_period, cpus.len());
                         batched(sizes.samples.min(preferred))
                     }
-                    _ => batched(sizes.samples),
+                    // The sooner that these copies are read, the sooner the kernel can walk instead.
+                    _ => RingSize { bytes: sizes.samples, wakeup_bytes: sizes.samples as u32 / 16 },
                 };
-                let woken_at = woken_at.filter(|_| attributes.kind == TYPE_TRACEPOINT);
-                Ok((attributes, Rings::map(&cpus, size, layout(&attributes, woken_at), source)?))
+                let raw =
+                    wake_up.filter(|_| attributes.kind == TYPE_TRACEPOINT).unwrap_or_default();
+                Ok((attributes, Rings::map(&cpus, size, layout(&attributes, raw), source)?))
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
                     let wake_up_trial = wake_ups.map(|it| it.trial);
-                    return Ok(Self { streams, sees_kernel: features.sees_kernel, wake_up_trial });
+                    // Without it, every stack is copied.
+                    let walks = (switch_stacks.is_some() && SwitchWalker::IS_SUPPORTED)
+                        .then(|| Walks::open(&features, &cpus, batched(sizes.samples / 4)).ok())
+                        .flatten();
+                    let sees_kernel = features.sees_kernel;
+                    return Ok(Self { streams, walks, sees_kernel, wake_up_trial });
                 }
                 Err(error)
                     if matches!(
@@ -117,7 +150,7 @@ impl Sampler {
     /// Covers the next program that the calling thread launches, from its exec on. The child
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
     pub fn watch_next_child(&self) -> Result<OpenEvents, Error> {
-        let mut totals = OpenEvents { events: Vec::new(), sees_kernel: self.sees_kernel };
+        let mut totals = self.no_events();
         self.watch(None, flag::ENABLE_ON_EXEC, &mut totals)?;
         Ok(totals)
     }
@@ -130,7 +163,7 @@ impl Sampler {
         mut warn: impl FnMut(Diagnostic),
     ) -> Result<OpenEvents, Error> {
         const ROUNDS: usize = 4;
-        let mut totals = OpenEvents { events: Vec::new(), sees_kernel: self.sees_kernel };
+        let mut totals = self.no_events();
         let mut watched = FxHashSet::default();
         // A thread that is not yet watched can start others, which then inherit nothing.
         for round in 0..ROUNDS {
@@ -160,13 +193,32 @@ impl Sampler {
         Ok(totals)
     }
 
+    fn no_events(&self) -> OpenEvents {
+        OpenEvents {
+            events: Vec::new(),
+            walker: self.walks.as_ref().map(|walks| walks.walker.clone()),
+            outputs: self.walks.as_ref().map(|walks| walks.outputs.clone()).unwrap_or_default(),
+            sees_kernel: self.sees_kernel,
+        }
+    }
+
     fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
         for (attributes, rings) in &self.streams {
             let events =
                 rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
+            if let (LossSource::SwitchStacks, Some(walks)) = (rings.source, &self.walks) {
+                // An event that has no filter copies its stacks.
+                events.iter().for_each(|event| drop(walks.walker.attach(event)));
+            }
             totals.events.extend(events.into_iter().map(|event| (rings.source, event)));
         }
         Ok(())
+    }
+
+    /// Gives up all rings, for drains to empty. Those for processes come first.
+    pub fn into_rings(self) -> impl Iterator<Item = Rings> {
+        let walks = self.walks.map(|walks| walks.rings);
+        self.streams.into_iter().map(|(_, rings)| rings).chain(walks)
     }
 
     /// The size of each CPU's ring of samples, in bytes, or 0 if there are no samples.
@@ -178,15 +230,15 @@ impl Sampler {
     }
 }
 
-/// How to parse an event's records. `woken_at` is where a wake-up has the woken thread's id.
-fn layout(attributes: &Attributes, woken_at: Option<u16>) -> Layout {
+/// How to parse an event's records.
+fn layout(attributes: &Attributes, raw: RawBytes) -> Layout {
     Layout {
         sample_type: attributes.sample_type,
         read_format: attributes.read_format,
         branch_sample_type: attributes.branch_sample_type,
         register_mask: attributes.sample_regs_user,
         sample_id_all: true,
-        woken_at,
+        raw,
     }
 }
 
@@ -206,7 +258,9 @@ impl OpenEvents {
     }
 
     fn counts(&self, source: LossSource) -> impl Iterator<Item = Counts> {
-        self.events.iter().filter(move |(of, _)| *of == source).map(|(_, event)| event.counts())
+        let watching = self.events.iter().filter(move |(of, _)| *of == source).map(|it| &it.1);
+        let outputs = self.outputs.iter().filter(move |_| source == LossSource::SwitchStacks);
+        watching.chain(outputs.map(|it| &it.1)).map(Event::counts)
     }
 
     /// All the CPU time that the program used, sampled or not, in nanoseconds.

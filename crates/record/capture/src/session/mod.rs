@@ -11,7 +11,7 @@ pub use options::{Limits, Options, Outcome, Target, program_of};
 
 use crate::agent::AgentCollector;
 use crate::control::Reply;
-use crate::{Error, Launched, clock, procfs, signals};
+use crate::{Error, Launched, clock, drain, procfs, signals};
 use collectors::{Collectors, POLL_INTERVAL};
 use files::Files;
 use std::path::PathBuf;
@@ -23,6 +23,8 @@ use tracewright_recording::Ending;
 
 /// How long after its time stamp a record may still be on its way into a ring.
 pub const IN_FLIGHT: u64 = 20_000_000;
+/// The same, while waiting longer would cost records. The kernel writes each without being preempted.
+const URGENT_IN_FLIGHT: u64 = 500_000;
 /// How long an exec waits for its program and arguments to become known.
 const EXEC_TIMEOUT: u64 = 60_000_000;
 /// About the most that a killed recorder loses.
@@ -85,6 +87,10 @@ impl Session {
         let is_polled =
             self.collectors.agent.is_some() || self.is_live || self.files.rotation.is_some();
         let timeout = if is_polled { POLL_INTERVAL } else { Duration::MAX };
+        if self.collectors.perf.as_ref().is_some_and(|perf| perf.totals.walker.is_some()) {
+            // Until this thread has taught the walker, copies keep the drain busy, which must not starve it.
+            drain::raise_priority();
+        }
         let mut next_flush = 0;
         let mut next_counts = clock::now() + COUNTS_INTERVAL;
         while !self.has_to_end() {
@@ -99,7 +105,9 @@ impl Session {
                 self.collectors.serve_waiting_threads(script_waits);
             }
             let ended = self.collectors.ended.map(|end| end.time).filter(|&time| time <= drained);
-            let converted = drained.saturating_sub(IN_FLIGHT).max(ended.unwrap_or(0));
+            let urgent = self.collectors.perf.as_ref().map_or(0, |perf| perf.urgent_until);
+            let urgent = urgent.min(drained.saturating_sub(URGENT_IN_FLIGHT));
+            let converted = drained.saturating_sub(IN_FLIGHT).max(urgent).max(ended.unwrap_or(0));
             self.collectors.convert(converted);
             self.collectors.pipeline.each_stage(|stage, _| stage.poll());
             if let Some(time) = ended {

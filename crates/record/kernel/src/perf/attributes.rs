@@ -14,6 +14,8 @@ pub mod software {
     pub const CONTEXT_SWITCHES: u64 = 3;
     /// Counts nothing. It serves to receive side-band records, or to own a ring buffer.
     pub const DUMMY: u64 = 9;
+    /// Counts nothing. Its samples are the bytes that a BPF program writes to it.
+    pub const BPF_OUTPUT: u64 = 10;
 }
 
 /// The bits of [`Attributes::flags`], named as in perf_event_open(2).

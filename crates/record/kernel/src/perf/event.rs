@@ -7,10 +7,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
+/// The type of all perf events' requests to ioctl(2).
+const GROUP: u32 = b'$' as u32;
 const IOC_ENABLE: u32 = 0;
 const IOC_DISABLE: u32 = 1;
 const IOC_PERIOD: u32 = 4;
 const IOC_SET_OUTPUT: u32 = 5;
+const IOC_SET_BPF: u32 = 8;
 
 /// The descriptor of a perf event. Dropping it closes the event.
 pub struct Event(File);
@@ -68,22 +71,22 @@ impl Event {
 
     /// Switches the event on, with every copy of it that threads have inherited.
     pub fn enable(&self) -> io::Result<()> {
-        self.ioctl(IOC_ENABLE, 0)
+        self.ioctl(libc::_IO(GROUP, IOC_ENABLE), 0)
     }
 
     /// Switches the event off, with every copy of it that threads have inherited.
     pub fn disable(&self) -> io::Result<()> {
-        self.ioctl(IOC_DISABLE, 0)
+        self.ioctl(libc::_IO(GROUP, IOC_DISABLE), 0)
     }
 
     /// Sends the event's records to the ring buffer of another event on the same CPU.
     pub(super) fn set_output(&self, ring_owner: &Event) -> io::Result<()> {
-        self.ioctl(IOC_SET_OUTPUT, ring_owner.0.as_raw_fd())
+        self.ioctl(libc::_IO(GROUP, IOC_SET_OUTPUT), ring_owner.0.as_raw_fd())
     }
 
     /// Changes the sample period. Copies that have been inherited already keep the old one.
     pub fn set_period(&self, period: u64) -> io::Result<()> {
-        let request = libc::_IOW::<u64>(b'$'.into(), IOC_PERIOD);
+        let request = libc::_IOW::<u64>(GROUP, IOC_PERIOD);
         // SAFETY: the request reads eight bytes at the address.
         match unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw const period) } {
             0 => Ok(()),
@@ -91,8 +94,12 @@ impl Event {
         }
     }
 
-    fn ioctl(&self, number: u32, argument: c_int) -> io::Result<()> {
-        let request = libc::_IO(b'$'.into(), number);
+    /// Has a BPF program decide which samples are taken. Copies that are inherited later run it too.
+    pub fn set_filter(&self, program: BorrowedFd) -> io::Result<()> {
+        self.ioctl(libc::_IOW::<u32>(GROUP, IOC_SET_BPF), program.as_raw_fd())
+    }
+
+    fn ioctl(&self, request: libc::Ioctl, argument: c_int) -> io::Result<()> {
         // SAFETY: these requests take a plain integer, and touch no memory of ours.
         match unsafe { libc::ioctl(self.0.as_raw_fd(), request, argument as libc::c_ulong) } {
             0 => Ok(()),

@@ -66,6 +66,15 @@ impl Ring {
         Ok(event)
     }
 
+    /// Opens an event through which BPF programs on the ring's CPU write into it. It takes no samples
+    /// by itself.
+    pub fn open_output(&self, attributes: &Attributes) -> io::Result<Event> {
+        assert_eq!(attributes.config, software::BPF_OUTPUT);
+        let event = Event::open(attributes, Target::Cpu(self.cpu))?;
+        event.set_output(&self.owner)?;
+        Ok(event)
+    }
+
     /// How many bytes of records wait to be drained.
     pub fn unread_bytes(&self) -> u64 {
         self.position(HEAD).load(Ordering::Relaxed) - self.position(TAIL).load(Ordering::Relaxed)

@@ -1,4 +1,4 @@
-//! Encodes the few BPF instructions that fetch programs need.
+//! Encodes the few BPF instructions that our programs need.
 
 use super::helper::Helper;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -35,6 +35,7 @@ pub enum Register {
     R2 = 2,
     R3 = 3,
     R4 = 4,
+    R5 = 5,
     /// The program's argument: for a probe, the thread's registers.
     Context = 6,
     /// The record that is being written.
@@ -74,6 +75,7 @@ pub enum Arithmetic {
     And = 0x50,
     ShiftLeft = 0x60,
     ShiftRight = 0x70,
+    Xor = 0xa0,
     Move = 0xb0,
     ShiftRightSigned = 0xc0,
 }
@@ -171,7 +173,11 @@ impl Assembler {
 
     /// Returns zero, which tells the kernel to keep the probe, and to make no perf sample.
     pub fn exit(&mut self) {
-        self.set(Register::R0, 0);
+        self.exit_with(0);
+    }
+
+    pub fn exit_with(&mut self, result: i32) {
+        self.set(Register::R0, result);
         self.emit(opcode::EXIT, 0, 0, 0, 0);
     }
 
@@ -182,9 +188,9 @@ impl Assembler {
         self.place(onward);
     }
 
-    /// Makes a label, which [`Self::place`] must later put after every jump to it.
+    /// Makes a label, which [`Self::place`] has to put somewhere.
     pub fn label(&mut self) -> Label {
-        self.labels.push(usize::MAX);
+        self.labels.push(usize::MAX / 2);
         Label(self.labels.len() - 1)
     }
 
@@ -210,8 +216,9 @@ impl Assembler {
 
     pub fn assemble(mut self) -> Vec<u64> {
         for (from, to) in self.jumps {
-            let distance = i16::try_from(self.labels[to.0] - from - 1);
-            self.code[from] |= (distance.expect("jumps go forward, within one step") as u64) << 16;
+            let distance = i16::try_from(self.labels[to.0].cast_signed() - from.cast_signed() - 1);
+            let distance = distance.expect("jumps stay within one step").cast_unsigned();
+            self.code[from] |= u64::from(distance) << 16;
         }
         self.code
     }

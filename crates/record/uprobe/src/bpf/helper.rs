@@ -9,6 +9,7 @@ pub enum Helper {
     KtimeGetNs = 5,
     GetCurrentPidTgid = 14,
     GetCurrentComm = 16,
+    PerfEventOutput = 25,
     GetCurrentTask = 35,
     ProbeReadUser = 112,
     ProbeReadKernel = 113,
@@ -19,5 +20,7 @@ pub enum Helper {
     RingbufSubmit = 132,
     RingbufQuery = 134,
     CopyFromUser = 148,
+    GetCurrentTaskBtf = 158,
     GetAttachCookie = 174,
+    TaskPtRegs = 175,
 }

@@ -17,6 +17,7 @@ use crate::support::Support;
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
 use tracewright_channel::steps::Step;
+use tracewright_kernel::procfs::Namespace;
 
 /// Linux has at most 2^22 pids.
 const PID_BITS: i32 = 22;
@@ -97,22 +98,30 @@ fn emit_prologue(code: &mut Assembler, environment: &UprobeEnvironment) {
 
 /// Emits code that exits in any process but the cookie's. `Saved` holds the cookie.
 fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
-    if let Some(namespace) = environment.support.namespace {
-        code.set_wide(R1, namespace.device);
-        code.set_wide(R2, namespace.inode);
-        code.set_sum(R3, Frame, stack::IDS);
-        code.set(R4, 8);
-        code.call(Helper::GetNsCurrentPidTgid);
-        code.exit_unless(Equal, R0, 0);
-        code.load(Eight, R0, Frame, stack::IDS);
-    } else {
-        code.call(Helper::GetCurrentPidTgid);
-        code.store(Eight, Frame, stack::IDS, R0);
-    }
+    load_ids(code, environment.support.namespace, 0);
     code.compute(ShiftRight, R0, 32);
     code.set(R1, Saved);
     code.compute(And, R1, (1 << PID_BITS) - 1);
     code.exit_unless(Equal, R0, R1);
+}
+
+/// Emits code that puts the thread's pid and tid in `R0` and on the stack, as that pid namespace numbers
+/// them. For a thread of another namespace, it exits with `otherwise`.
+pub fn load_ids(code: &mut Assembler, namespace: Option<Namespace>, otherwise: i32) {
+    let Some(namespace) = namespace else {
+        code.call(Helper::GetCurrentPidTgid);
+        return code.store(Eight, Frame, stack::IDS, R0);
+    };
+    let is_ours = code.label();
+    code.set_wide(R1, namespace.device);
+    code.set_wide(R2, namespace.inode);
+    code.set_sum(R3, Frame, stack::IDS);
+    code.set(R4, 8);
+    code.call(Helper::GetNsCurrentPidTgid);
+    code.jump_if(Equal, R0, 0, is_ours);
+    code.exit_with(otherwise);
+    code.place(is_ours);
+    code.load(Eight, R0, Frame, stack::IDS);
 }
 
 /// Emits code that exits if a newer generation has fired here in this thread. `Saved` holds our

@@ -243,6 +243,6 @@ impl MessageDecoder {
             )
         });
         let known = [coverage, self.types.into_warnings()].concat();
-        foreign.into_iter().chain(known).chain(self.stacks.check_result()).collect()
+        foreign.into_iter().chain(known).chain(self.stacks.check.outcome("walked stacks")).collect()
     }
 }

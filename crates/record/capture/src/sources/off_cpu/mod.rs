@@ -1,9 +1,11 @@
 //! `--off-cpu`: where threads sleep or wait for a CPU.
 
+mod kernel_stacks;
 mod switches;
 
 use super::source::{AgentUse, Needs, PerfAccess, Resources, Source};
 use crate::stage::Stage;
+use kernel_stacks::KernelStacks;
 use switches::Switches;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Info;
@@ -29,6 +31,7 @@ impl Source for OffCpuSource {
 
     fn start(self: Box<Self>, resources: &Resources) -> Option<Box<dyn Stage>> {
         let sees_kernel = resources.totals.as_ref().is_some_and(|totals| totals.sees_kernel);
-        Some(Box::new(Switches::new(resources.info.sample_period, sees_kernel)))
+        let stacks = KernelStacks::new(resources.totals.as_ref().and_then(|it| it.walker.clone()));
+        Some(Box::new(Switches::new(resources.info.sample_period, sees_kernel, stacks)))
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
+use super::kernel_stacks::{KernelStacks, SwitchStack};
 use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
 use crate::stage::{Stage, Summary};
@@ -22,7 +23,7 @@ struct ThreadState {
     since: Option<u64>,
     off: Option<(State, StackId)>,
     /// From the kernel, for the switch that is coming.
-    next_stack: Option<StackId>,
+    next_stack: Option<SwitchStack>,
     call: Option<Call>,
     running: u64,
     sampled: u64,
@@ -31,6 +32,7 @@ struct ThreadState {
 pub struct Switches {
     period: Option<u64>,
     sees_kernel: bool,
+    kernel_stacks: KernelStacks,
     states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
@@ -41,10 +43,11 @@ pub struct Switches {
 }
 
 impl Switches {
-    pub fn new(period: Option<u64>, sees_kernel: bool) -> Self {
+    pub fn new(period: Option<u64>, sees_kernel: bool, kernel_stacks: KernelStacks) -> Self {
         Self {
             period,
             sees_kernel,
+            kernel_stacks,
             states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
             asleep: 0,
@@ -86,8 +89,8 @@ impl Switches {
                 self.states.entry(thread).and_modify(add);
             }
             Kind::SwitchStack(user) => {
-                self.states.entry(thread).or_default().next_stack =
-                    Some(converter.stack(thread.pid, user, false, |_| {}));
+                let next = &mut self.states.entry(thread).or_default().next_stack;
+                *next = Some(self.kernel_stacks.intern(thread.pid, user, *next, converter));
             }
             &Kind::Switch(state) => {
                 let off = state.map(|state| (state, self.stack_of(thread, converter)));
@@ -137,7 +140,7 @@ impl Switches {
             });
             thread_state.call = Some(Call::Unwound(stack));
         }
-        match (thread_state.next_stack.take(), &thread_state.call) {
+        match (thread_state.next_stack.take().map(|it| it.id), &thread_state.call) {
             (Some(stack), _) | (None, &Some(Call::Unwound(stack))) => stack,
             _ => StackId::empty(StackEnd::NotRecorded),
         }
@@ -206,6 +209,7 @@ impl Stage for Switches {
         let writer = converter.writer();
         let threads: Vec<_> = self.states.keys().copied().collect();
         threads.into_iter().for_each(|thread| self.end(time, thread, writer));
+        self.kernel_stacks.finish(writer);
         let share =
             (100 * u128::from(self.asleep_without_stack)).div_ceil(self.asleep.max(1).into());
         if !self.sees_kernel {
@@ -234,7 +238,7 @@ mod tests {
     fn scribbled_weights_do_not_wrap() {
         let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
         let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
-        let mut switches = Switches::new(Some(1), true);
+        let mut switches = Switches::new(Some(1), true, KernelStacks::new(None));
         let thread = Thread::main_of(7);
         switches.switch(0, thread, None, converter.writer());
         for weight in [u64::MAX, 2] {
