@@ -15,10 +15,11 @@ fn ends(lab: &Lab) -> [usize; 2] {
 
 #[test]
 fn each_way_out_leaves_the_program_alone_and_is_told_apart() {
-    check_each_way_out("");
+    check_each_way_out("", &["--calls"]);
 }
 
-fn check_each_way_out(flags: &str) {
+/// The last of `modes` has to time calls.
+fn check_each_way_out(flags: &str, modes: &[&str]) {
     let lab = built(flags);
     for (way, calls, returned, unwound) in [
         ("throw", 50, 0, 100),
@@ -36,7 +37,7 @@ fn check_each_way_out(flags: &str) {
         if !flags.is_empty() && ["exit", "cancel"].contains(&way) {
             continue;
         }
-        for mode in MODES {
+        for mode in modes {
             let report =
                 record(&lab, &format!("{mode} outer {mode} inner"), &format!("./leaving {way} 50"));
             assert_eq!(
@@ -91,6 +92,11 @@ mod long_tier {
 
     #[test]
     fn each_way_out_is_told_apart_with_a_static_unwinder_and_a_fortified_longjmp() {
-        super::check_each_way_out("-static-libgcc -static-libstdc++ -D_FORTIFY_SOURCE=2");
+        super::check_each_way_out("-static-libgcc -static-libstdc++ -D_FORTIFY_SOURCE=2", &MODES);
+    }
+
+    #[test]
+    fn each_way_out_leaves_counts_exact() {
+        super::check_each_way_out("", &MODES);
     }
 }

@@ -26,14 +26,10 @@ fn the_tables_hold_the_records() {
     let facts = lab.sh("uname -n; readelf -n market | sed -n 's/.*Build ID: //p'").stdout;
     let [host, build_id] = facts.lines().collect::<Vec<_>>().try_into().unwrap();
     let source = "host, build_id, labels, abs(epoch(timestamp) - epoch(now())) < 3600";
-    for table in ["recordings", "events", "calls", "waits", "holders", "acquisitions"] {
-        let expected = json!([[host, build_id, {"service": "market", "zone": "a=b"}, true]]);
-        assert_eq!(
-            query(&lab, &format!("SELECT DISTINCT {source} FROM {table}")),
-            expected,
-            "{table}"
-        );
-    }
+    let tables = ["recordings", "events", "calls", "waits", "holders", "acquisitions"];
+    let each = tables.map(|table| format!("SELECT DISTINCT {source} FROM {table}"));
+    let expected = json!([host, build_id, {"service": "market", "zone": "a=b"}, true]);
+    assert_eq!(query(&lab, &each.join(" UNION ALL ")), json!(tables.map(|_| &expected)));
     let columns = |kind, keys: &[&str]| -> Value {
         lab.records(kind, "")
             .iter()
