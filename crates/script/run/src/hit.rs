@@ -171,7 +171,7 @@ impl Hit for RecordHit<'_> {
             .register_named(name)
             .ok_or_else(|| format!("there is no register `{name}`"))?
         {
-            number if Some(number) == convention.register_named("pc") && self.result.is_none() => {
+            number if number == convention.program_counter() && self.result.is_none() => {
                 self.address()
             }
             number => self.now(|snapshot| snapshot.register(number))?,
