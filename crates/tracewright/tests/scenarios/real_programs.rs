@@ -56,10 +56,12 @@ fn a_cxx_program_that_throws() {
 
 #[track_caller]
 fn check_build_of_tracewright(executable: &str) {
-    let lab = Lab::with("stacks");
-    lab.sh("tracewright record -o deep.twr ./stacks frames 1000");
-    let print = format!("\"{executable}\" print --json --frames deep.twr >/dev/null;");
-    let report = profile(&lab, |scale| format!("sh -c '{}'", print.repeat(8 * scale as usize)));
+    let lab = Lab::new();
+    // Each process needs enough work to outweigh its exec, during which no stack can be whole.
+    lab.sh("tracewright record -o calls.twr --calls libc.so:read --args -- \
+         dd if=/dev/zero of=/dev/null bs=1 count=500K");
+    let print = format!("\"{executable}\" print --json calls.twr >/dev/null;");
+    let report = profile(&lab, |scale| format!("sh -c '{}'", print.repeat(scale as usize)));
     report.row("function", "tracewright::commands::print::run");
 }
 
