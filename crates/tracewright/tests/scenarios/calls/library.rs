@@ -61,7 +61,8 @@ fn a_programs_own_functions_with_and_without_pie_and_root() {
 fn the_graph_has_both_sides_of_each_pair_and_sampled_time() {
     let lab = build(&format!("CC=\"$CC -DWORK=2000\"; {LIBRARY}"));
     record(&lab, "--count libdemo.so", "./library");
-    let graph = lab.report("--view graph");
+    // A sample may fall in an interrupt or a fault, which makes the kernel a callee of any function.
+    let graph = lab.report("--view graph --hide '[kernel]:*'");
     let side = |key: &str| -> Vec<_> {
         let rows = graph.row("function", "demo_a")[key].as_array().unwrap().iter();
         rows.map(|row| format!("{} {}", row["function"].as_str().unwrap(), row["calls"])).collect()
