@@ -24,10 +24,14 @@ fn build(compiler: &str) -> Lab {
 
 #[test]
 fn numbers_agree_with_gdb() {
+    check_numbers(&["gcc", "clang++ -xc++"]);
+}
+
+fn check_numbers(compilers: &[&str]) {
     let ours = NUMBERS.map(|member| format!("println($order->{})", member.replace('.', "->")));
     let script = format!(r#"probe process.function("take") {{ {}; exit() }}"#, ours.join("; "));
     let theirs = NUMBERS.map(|member| format!("-ex 'print (long) order->{member}'")).join(" ");
-    for compiler in ["gcc", "gcc -gdwarf-4", "clang", "g++", "clang++ -xc++"] {
+    for compiler in compilers {
         for level in ["-O0", "-O2"] {
             let lab = build(&format!("{compiler} {level}"));
             let expected = lab.sh(&format!("gdb -batch -ex 'break take' -ex run {theirs} members | sed -n 's/^$[0-9]* = //p'")).stdout;
@@ -58,5 +62,12 @@ fn what_leads_nowhere_is_named_before_the_start() {
     ] {
         let script = format!(r#"probe process.function("take") {{ print({value}) }}"#);
         lab.fails(&format!("tracewright run -e '{script}' -- ./members"), 125, &["^", words]);
+    }
+}
+
+mod long_tier {
+    #[test]
+    fn numbers_agree_with_gdb_under_other_compilers() {
+        super::check_numbers(&["gcc -gdwarf-4", "clang", "g++"]);
     }
 }
