@@ -6,6 +6,7 @@ mod exports;
 mod fields;
 mod layouts;
 mod loading;
+mod other_tracers;
 mod programs;
 mod reading;
 mod text;

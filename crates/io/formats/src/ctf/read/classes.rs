@@ -1,7 +1,7 @@
 //! A trace's metadata, compiled: a plan for each class of stream and of event.
 
-use super::compile::{Compiler, EVENT_HEADER, MAX_PARTS, Scope};
-use super::metadata::{EventClass, Metadata, StreamClass};
+use super::compile::{Compiler, MAX_PARTS, Scope};
+use super::metadata::{Clock, EventClass, Metadata, StreamClass, scope};
 use super::plan::{Slot, Step};
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, HashSet};
@@ -23,6 +23,8 @@ pub struct TracePlan {
 }
 
 pub struct StreamPlan {
+    pub clock: Clock,
+    pub is_of_kernel: bool,
     pub packet_context: Scope,
     /// The steps for an event's header, and for the contexts that every event has.
     pub prefix: Vec<Step>,
@@ -46,7 +48,7 @@ impl TracePlan {
     pub fn of(metadata: &Metadata) -> Result<Self, String> {
         let parts_left = Cell::new(MAX_PARTS);
         let mut compiler = Compiler::new(metadata.is_big_endian == Some(true), &parts_left);
-        let packet_header = compiler.scope("trace.packet.header", &metadata.packet_header)?;
+        let packet_header = compiler.scope(scope::PACKET_HEADER, &metadata.packet_header)?;
         let mut plan = Self {
             packet_header,
             streams: BTreeMap::new(),
@@ -60,26 +62,34 @@ impl TracePlan {
             .for_each(|event| events.entry(event.stream).or_default().push(event));
         let implied = metadata.streams.is_empty().then(StreamClass::default);
         for class in metadata.streams.iter().chain(&implied) {
-            plan.add(class, &events.remove(&class.id).unwrap_or_default(), compiler.fork()?)?;
+            let events = events.remove(&class.id).unwrap_or_default();
+            plan.add(metadata, class, &events, compiler.fork()?)?;
         }
         Ok(plan)
     }
 
     fn add(
         &mut self,
+        metadata: &Metadata,
         class: &StreamClass,
         classes: &[&EventClass],
         mut compiler: Compiler,
     ) -> Result<(), String> {
-        let packet_context = compiler.scope("stream.packet.context", &class.packet_context)?;
-        let mut prefix = compiler.scope(EVENT_HEADER, &class.event_header)?.steps;
-        let mut context = compiler.scope("stream.event.context", &class.event_context)?;
-        let pid = context.number("vpid");
-        let tid = context.number("vtid");
+        let packet_context = compiler.scope(scope::PACKET_CONTEXT, &class.packet_context)?;
+        let mut prefix = compiler.scope(scope::EVENT_HEADER, &class.event_header)?.steps;
+        let mut context = compiler.scope(scope::COMMON_CONTEXT, &class.event_context)?;
+        let is_of_kernel = metadata.is_of_kernel();
+        // The ids that user space has too come first, so that the two domains' threads match.
+        let pid = context.number("vpid").or(context.number("pid").filter(|_| is_of_kernel));
+        let tid = context.number("vtid").or(context.number("tid").filter(|_| is_of_kernel));
         // Without a thread id there is no thread to name, so `procname` stays an ordinary field.
         let is_comm = |field: &Field| field.name == "procname" && field.kind == FieldKind::Text;
         let comm = tid.and(context.fields.iter().find(|(f, _)| is_comm(f)).map(|&(_, slot)| slot));
         context.fields.retain(|&(_, slot)| ![pid, tid, comm].contains(&Some(slot)));
+        // What the kernel does is often about a CPU, which only the packet names.
+        let cpu =
+            packet_context.fields.iter().filter(|(it, _)| is_of_kernel && it.name == "cpu_id");
+        context.fields.extend(cpu.cloned());
         prefix.append(&mut context.steps);
         self.slots = self.slots.max(compiler.slots);
         let mut events = Vec::new();
@@ -92,8 +102,10 @@ impl TracePlan {
             self.slots = self.slots.max(compiler.slots);
         }
         events.shared_sort_by_key(|event| event.id);
-        self.streams
-            .insert(class.id, StreamPlan { packet_context, prefix, pid, tid, comm, events });
+        let clock = metadata.clock_of(class);
+        let plan =
+            StreamPlan { clock, is_of_kernel, packet_context, prefix, pid, tid, comm, events };
+        self.streams.insert(class.id, plan);
         Ok(())
     }
 }
@@ -110,8 +122,9 @@ impl StreamPlan {
 impl EventPlan {
     /// Contexts become fields, after the payload's.
     fn of(class: &EventClass, shared: &Scope, compiler: &mut Compiler) -> Result<Self, String> {
-        let Scope { mut steps, fields: own } = compiler.scope("event.context", &class.context)?;
-        let payload = compiler.scope("event.fields", &class.payload)?;
+        let Scope { mut steps, fields: own, .. } =
+            compiler.scope(scope::OWN_CONTEXT, &class.context)?;
+        let payload = compiler.scope(scope::PAYLOAD, &class.payload)?;
         steps.extend(payload.steps);
         compiler.spend(shared.fields.iter().map(|(field, _)| 1 + field.labels.len()).sum())?;
         let all = payload.fields.into_iter().chain(shared.fields.iter().cloned()).chain(own);

@@ -62,16 +62,16 @@ impl Conversion {
     }
 
     pub fn add(&mut self, trace: &Trace) {
-        let shift = u64::try_from(trace.clock.offset - self.origin).unwrap_or(u64::MAX);
-        let timebase = Timebase { frequency: trace.clock.frequency, shift };
         let mut files: Vec<_> = trace.files.iter().collect();
         files.sort_by_cached_key(|path| {
             let first =
                 Packets::open(path, &trace.plan).ok()?.next_header(&mut self.decoder).ok()?;
-            first.map(|packet| (packet.stream, packet.counters.sequence_number, packet.begin))
+            first.map(|packet| {
+                (packet.stream, packet.counters.sequence_number, packet.begin.map(|it| it.total))
+            })
         });
         for path in files {
-            if let Err(damage) = self.add_file(trace, path, timebase) {
+            if let Err(damage) = self.add_file(trace, path) {
                 self.report(path, damage, "the rest of that file is left out");
             }
         }
@@ -86,21 +86,24 @@ impl Conversion {
         self.writer.finish(&self.ending)
     }
 
-    fn add_file(&mut self, trace: &Trace, path: &Path, timebase: Timebase) -> Result<(), Damage> {
+    fn add_file(&mut self, trace: &Trace, path: &Path) -> Result<(), Damage> {
         let mut packets = Packets::open(path, &trace.plan)?;
         let mut unnamed_stream = StreamCounters::default();
         let mut has_reported = false;
         self.names.begin_stream();
         self.decoder.clock = 0;
         while let Some(packet) = packets.next_header(&mut self.decoder)? {
+            let clock = packet.plan.clock;
+            let shift = u64::try_from(clock.offset - self.origin).unwrap_or(u64::MAX);
+            let timebase = Timebase { frequency: clock.frequency, shift };
             let counters = match packet.stream {
                 Some(stream) => self.counters.entry((trace.identity.clone(), stream)).or_default(),
                 None => &mut unnamed_stream,
             };
             let losses = counters.advance(packet.counters);
             if let Some(begin) = packet.begin {
-                self.decoder.clock = begin;
-                self.extend_time_range(timebase.time(begin));
+                self.decoder.advance_clock(begin.total, begin.mask);
+                self.extend_time_range(timebase.time(self.decoder.clock));
             }
             if losses.packets > 0 {
                 self.record_loss(losses.packets, timebase.time(self.decoder.clock));
@@ -112,7 +115,12 @@ impl Conversion {
             }
             packets.load_events(&packet, &mut self.decoder)?;
             let outcome = self.add_events(&packet, timebase);
-            let end = packet.end.filter(|_| outcome.is_ok()).unwrap_or(0).max(self.decoder.clock);
+            let last_event = self.decoder.clock;
+            if let Some(end) = packet.end.filter(|_| outcome.is_ok()) {
+                self.decoder.advance_clock(end.total, end.mask);
+            }
+            // The next packet may begin at the time of this one's last event.
+            let end = std::mem::replace(&mut self.decoder.clock, last_event).max(last_event);
             self.extend_time_range(timebase.time(end));
             if losses.events > 0 {
                 self.record_loss(losses.events, timebase.time(end));
@@ -132,9 +140,15 @@ impl Conversion {
         let Self { writer, decoder, words, event_types, names, earliest, .. } = self;
         let plan = packet.plan;
         if decoder.position < decoder.end && plan.tid.and(plan.pid).is_none() {
+            let (trace, flags) = match plan.is_of_kernel {
+                true => ("kernel's trace", "-k -t pid -t tid"),
+                false => ("trace", "-u -t vpid -t vtid"),
+            };
             writer.warn(Diagnostic::new(
-                "the trace does not say which thread each event is from, so unknown ids are 0",
-                "before `lttng start`, run `lttng add-context -u -t vpid -t vtid -t procname`",
+                format!(
+                    "the {trace} does not say which thread each event is from, so unknown ids are 0"
+                ),
+                format!("before `lttng start`, run `lttng add-context {flags} -t procname`"),
             ));
         }
         while decoder.position < decoder.end {

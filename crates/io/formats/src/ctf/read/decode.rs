@@ -1,5 +1,6 @@
 //! Runs steps over a packet. Text and arrays are left where they are, and slots point at them.
 
+use super::metadata::{Encoding, WideEncoding};
 use super::plan::{Count, Layout, Slot, Step, TagRange};
 use super::stringify;
 use tracewright_schema::{Scalar, Values};
@@ -11,6 +12,8 @@ pub const OVERRUN: &str = "a value runs past the end of its packet";
 const SLACK: usize = 16;
 /// The limit on the text and arrays that are built for one event.
 const MAX_SCRATCH_BYTES: usize = 64 << 20;
+/// The limit on one event's elements that take no room, of which a few bytes could ask for any number.
+const MAX_EMPTY_ELEMENTS: usize = 4096;
 const TOO_LARGE: &str = "an event takes over 64 MiB once it is unpacked";
 
 #[derive(Default)]
@@ -25,6 +28,9 @@ pub struct Decoder {
     pub clock: u64,
     scratch_start: usize,
     text_buffer: Vec<u8>,
+    /// The word that takes the place of that text, if there is one.
+    whole_value: Option<u64>,
+    empty_elements: usize,
 }
 
 impl Decoder {
@@ -34,11 +40,13 @@ impl Decoder {
         self.end = content_bits.min(8 * self.bytes.len() as u64);
         self.bytes.extend([0; SLACK]);
         self.scratch_start = self.bytes.len();
+        self.empty_elements = 0;
     }
 
     #[inline]
     pub fn clear_scratch(&mut self) {
         self.bytes.truncate(self.scratch_start);
+        self.empty_elements = 0;
     }
 
     #[inline]
@@ -62,6 +70,7 @@ impl Decoder {
             Step::Align(alignment) => _ = self.take(alignment, 0)?,
             Step::Number(layout, slot) => self.slots[slot] = self.number(layout)?,
             Step::Time(layout) => self.time(layout)?,
+            Step::Copy(from, to) => self.slots[to] = self.slots[from],
             Step::String(slot) => {
                 let start = (self.take(8, 0)? / 8) as usize;
                 let length = text_length(&self.bytes[start..]);
@@ -97,20 +106,38 @@ impl Decoder {
             Step::UnpackedArray(layout, count, scalar, slot) => {
                 self.slots[slot] = self.gather(layout, count, scalar)?;
             }
+            Step::Encoded(encoding, layout, slot) => {
+                let (number, bits) = match encoding {
+                    Encoding::Leb128 => self.leb128(layout.extends_sign)?,
+                    _ => (self.reversed(layout)?, layout.size),
+                };
+                match slot {
+                    Some(slot) => self.slots[slot] = number,
+                    None => self.advance_clock(number, u64::MAX >> (64 - bits)),
+                }
+            }
+            Step::WideString(encoding, count, slot) => {
+                self.slots[slot] = self.wide_string(encoding, count)?;
+            }
             Step::Stringify(ref steps, slot) => {
                 self.text_buffer.clear();
+                self.whole_value = None;
                 self.run(steps)?;
-                self.slots[slot] = Values::span(self.bytes.len(), self.text_buffer.len(), false);
+                let text = Values::span(self.bytes.len(), self.text_buffer.len(), false);
+                self.slots[slot] = self.whole_value.unwrap_or(text);
                 self.bytes.append(&mut self.text_buffer);
             }
+            Step::Become(slot) => self.whole_value = Some(self.slots[slot]),
+            Step::BecomeNull => self.whole_value = Some(Values::NULL),
             Step::Repeat(count, ref steps) => {
                 self.text_buffer.push(b'[');
                 for index in 0..self.count(count) {
                     let start = self.position;
                     self.text_buffer.extend(if index == 0 { "" } else { ", " }.bytes());
                     self.run(steps)?;
-                    if self.position == start && index > 0 {
-                        return Err("an array's elements take no room");
+                    self.empty_elements += usize::from(self.position == start);
+                    if self.empty_elements > MAX_EMPTY_ELEMENTS {
+                        return Err("over 4096 of an event's elements take no room");
                     }
                 }
                 self.text_buffer.push(b']');
@@ -144,16 +171,68 @@ impl Decoder {
             true => (u128::from_be_bytes(*window) << skipped >> 64) as u64,
             false => ((u128::from_le_bytes(*window) >> skipped) as u64) << unused,
         };
-        Ok(if layout.extends_sign { (at_top as i64 >> unused) as u64 } else { at_top >> unused })
+        Ok(shift_down(at_top, layout))
+    }
+
+    #[inline(always)]
+    fn time(&mut self, layout: Layout) -> Decoded<()> {
+        let low = self.number(layout)?;
+        self.advance_clock(low, u64::MAX >> (64 - layout.size));
+        Ok(())
     }
 
     /// Updates the clock from its low bits. If those are less than before, they have wrapped once.
     #[inline(always)]
-    fn time(&mut self, layout: Layout) -> Decoded<()> {
-        let low = self.number(layout)?;
-        let mask = u64::MAX >> (64 - layout.size);
+    pub fn advance_clock(&mut self, low: u64, mask: u64) {
         self.clock = self.clock.wrapping_add(low.wrapping_sub(self.clock) & mask);
-        Ok(())
+    }
+
+    fn reversed(&mut self, layout: Layout) -> Decoded<u64> {
+        let at_top = self.number(Layout { extends_sign: false, ..layout })?.reverse_bits();
+        Ok(shift_down(at_top, layout))
+    }
+
+    /// Returns the number, and how many bits it was stored with.
+    fn leb128(&mut self, extends_sign: bool) -> Decoded<(u64, u8)> {
+        const MAX_BYTES: u8 = 10;
+        let mut number = 0;
+        for size in (1..=MAX_BYTES).map(|count| 7 * count) {
+            let start = self.take(8, 8)?;
+            let byte = self.bytes[(start / 8) as usize];
+            number |= u64::from(byte & 0x7f) << (size - 7);
+            if byte < 0x80 {
+                let size = size.min(64);
+                let layout = Layout { alignment: 8, size, is_big_endian: false, extends_sign };
+                return Ok((shift_down(number << (64 - size), layout), size));
+            }
+        }
+        Err("a number of variable length has over 64 bits")
+    }
+
+    fn wide_string(&mut self, encoding: WideEncoding, count: Option<Count>) -> Decoded<u64> {
+        let WideEncoding { unit, is_big_endian } = encoding;
+        let layout = Layout { alignment: 8, size: 8 * unit, is_big_endian, extends_sign: false };
+        let start = self.take(8, 0)?;
+        let bits = count.map(|count| self.count(count).saturating_mul(8));
+        let mut units = Vec::new();
+        while bits.is_none_or(|bits| self.position - start + u64::from(layout.size) <= bits)
+            && let code @ 1.. = self.number(layout)?
+        {
+            units.push(code as u32);
+        }
+        if let Some(bits) = bits {
+            self.position = start;
+            self.take(8, bits)?;
+        }
+        let text: String = if unit == 2 {
+            let characters = char::decode_utf16(units.into_iter().map(|code| code as u16));
+            characters.map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        } else {
+            let characters = units.into_iter().map(char::from_u32);
+            characters.map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        };
+        self.bytes.extend(text.bytes());
+        Ok(Values::span(self.bytes.len() - text.len(), text.len(), false))
     }
 
     fn count(&self, count: Count) -> u64 {
@@ -183,10 +262,18 @@ impl Decoder {
         self.take(layout.alignment, 0)?;
         for _ in 0..count {
             let bits = self.number(layout)?;
+            let bits = if scalar == Scalar::Bool { bits.min(1) } else { bits };
             self.bytes.extend(&bits.to_le_bytes()[..scalar.size()]);
         }
         Ok(Values::span(start, self.bytes.len() - start, false))
     }
+}
+
+/// Moves a number down from the top of its word.
+#[inline(always)]
+fn shift_down(at_top: u64, layout: Layout) -> u64 {
+    let unused = 64 - layout.size;
+    if layout.extends_sign { (at_top as i64 >> unused) as u64 } else { at_top >> unused }
 }
 
 #[inline]

@@ -1,6 +1,6 @@
 //! Reads the traces below a folder into one recording.
 //!
-//! `metadata` parses a trace's description of itself, and `classes` compiles that into the steps of
+//! `metadata` parses a trace's description of itself, in CTF 1.8 or 2, and `classes` compiles that into the steps of
 //! `plan`. `convert` then has `decode` run those steps over each packet.
 
 mod classes;
@@ -18,7 +18,7 @@ mod thread_names;
 use classes::TracePlan;
 use convert::Conversion;
 use folders::{Folder, Search};
-use metadata::{Clock, Metadata, NANOSECONDS};
+use metadata::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use tracewright_diagnostic::Diagnostic;
@@ -45,7 +45,6 @@ struct Trace {
     /// The trace's UUID, or else its path. All parts of a rotated trace share a UUID.
     identity: String,
     plan: TracePlan,
-    clock: Clock,
     files: Vec<PathBuf>,
     info: Info,
 }
@@ -71,7 +70,8 @@ impl CtfReader {
         for problem in self.problems {
             writer.warn(Diagnostic::new(problem, "what that would have described is left out"));
         }
-        let origin = self.traces.iter().map(|trace| trace.clock.offset).min().unwrap_or(0);
+        let streams = self.traces.iter().flat_map(|trace| trace.plan.streams.values());
+        let origin = streams.map(|stream| stream.clock.offset).min().unwrap_or(0);
         let mut conversion = Conversion::new(writer, origin);
         self.traces.iter().for_each(|trace| conversion.add(trace));
         conversion.finish(self.traces[0].info.clone())
@@ -88,13 +88,6 @@ impl Trace {
         problems.extend(problem);
         metadata.is_big_endian.filter(|_| is_usable)?;
         let mut report = |cause: &str| problems.push(format!("{}: {cause}", path.display()));
-        if metadata.variable("domain") == Some("kernel") {
-            report("it is a kernel trace, and only user-space traces are read");
-            return None;
-        } else if metadata.clocks.len() > 1 {
-            report("it has several clocks, and only traces with one are read");
-            return None;
-        }
         let plan = TracePlan::of(&metadata).inspect_err(|cause| report(cause)).ok()?;
         plan.problems.iter().for_each(|cause| report(cause));
         let variable = |name| metadata.variable(name).map(str::to_owned);
@@ -105,9 +98,7 @@ impl Trace {
             has_tracepoints: true,
             ..Info::default()
         };
-        let clock = metadata.clocks.first().copied();
-        let clock = clock.unwrap_or(Clock { frequency: NANOSECONDS, offset: 0 });
         let identity = metadata.uuid.unwrap_or_else(|| path.display().to_string());
-        Some(Self { identity, plan, clock, files: streams, info })
+        Some(Self { identity, plan, files: streams, info })
     }
 }

@@ -3,10 +3,10 @@
 use super::classes::{StreamPlan, TracePlan};
 use super::decode::{Decoder, OVERRUN};
 use super::losses::{StreamCounters, WrappingCount};
+use super::metadata::Role;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use tracewright_schema::FieldKind;
 
 const MAGIC: u64 = 0xc1fc_1fc1;
 /// A packet's header and context must fit in this.
@@ -38,8 +38,8 @@ pub struct Packet<'p> {
     pub counters: StreamCounters,
     /// The clock's ticks at the packet's start, if the trace has them. `end` is the same for its
     /// end.
-    pub begin: Option<u64>,
-    pub end: Option<u64>,
+    pub begin: Option<WrappingCount>,
+    pub end: Option<WrappingCount>,
     /// Whether the file ends inside the packet's events.
     pub is_cut: bool,
     content_bits: u64,
@@ -86,39 +86,41 @@ impl<'p> Packets<'p> {
         decoder.slots.resize(self.plan.slots, 0);
         let explain = |cause| if cause == OVERRUN && left < MAX_HEADER_BYTES { CUT } else { cause };
         decoder.run(&header.steps).map_err(explain)?;
-        let get = |name| header.number(name).map(|slot| decoder.slots[slot]);
-        if get("magic").is_some_and(|magic| magic != MAGIC) {
+        let get = |role| header.with_role(role).map(|field| decoder.slots[field.slot]);
+        if get(Role::Magic).is_some_and(|magic| magic != MAGIC) {
             return Err("a packet does not start with CTF's magic number".into());
         }
-        let class = get("stream_id").unwrap_or(0);
-        let instance = get("stream_instance_id");
+        let class = get(Role::StreamClass).unwrap_or(0);
+        let instance = get(Role::StreamInstance);
         let plan = self.plan.streams.get(&class);
         let plan = plan.ok_or_else(|| format!("the metadata describes no stream {class}"))?;
         let context = &plan.packet_context;
         decoder.run(&context.steps).map_err(explain)?;
-        let get = |name| context.number(name).map(|slot| decoder.slots[slot]);
-        let packet_bits = get("packet_size").unwrap_or(left.saturating_mul(8));
-        let content_bits = get("content_size").unwrap_or(packet_bits);
+        let wrapping = |role| {
+            let field = context.with_role(role)?;
+            Some(WrappingCount { total: decoder.slots[field.slot], mask: field.mask })
+        };
+        let get = |role| wrapping(role).map(|count| count.total);
+        let padded_content = get(Role::ContentSize).map(|bits| bits.saturating_add(7) & !7);
+        let packet_bits =
+            get(Role::PacketSize).or(padded_content).unwrap_or(left.saturating_mul(8));
+        let content_bits = get(Role::ContentSize).unwrap_or(packet_bits);
         if packet_bits < 8 || !(decoder.position..=packet_bits).contains(&content_bits) {
             return Err("a packet's sizes are impossible".into());
         } else if content_bits / 8 >= MAX_CONTENT_BYTES {
             return Err("a packet holds 1 GiB or more".into());
         }
         self.next = offset.saturating_add(packet_bits / 8);
-        let discarded = context.fields.iter().find_map(|(field, slot)| match field.kind {
-            FieldKind::Scalar(scalar) if field.name == "events_discarded" => {
-                let mask = u64::MAX >> (64 - 8 * scalar.size());
-                Some(WrappingCount { total: decoder.slots[*slot], mask })
-            }
-            _ => None,
-        });
         Ok(Packet {
             plan,
             offset,
             stream: instance.map(|instance| StreamId { class, instance }),
-            counters: StreamCounters { sequence_number: get("packet_seq_num"), discarded },
-            begin: get("timestamp_begin"),
-            end: get("timestamp_end"),
+            counters: StreamCounters {
+                sequence_number: get(Role::SequenceNumber),
+                discarded: wrapping(Role::Discarded),
+            },
+            begin: wrapping(Role::Timestamp),
+            end: wrapping(Role::EndTimestamp),
             is_cut: content_bits.div_ceil(8) > left,
             content_bits,
         })

@@ -1,5 +1,6 @@
 //! The steps that decode a header or an event. Each leaves its result in a numbered slot.
 
+use super::metadata::{Encoding, WideEncoding};
 use tracewright_schema::{Field, Scalar};
 
 pub type Slot = usize;
@@ -26,7 +27,13 @@ pub enum Step {
     Number(Layout, Slot),
     /// Reads the low bits of the clock.
     Time(Layout),
+    /// Reads a number whose encoding is not plain, into a slot or else into the clock.
+    Encoded(Encoding, Layout, Option<Slot>),
+    /// Copies the first slot into the second.
+    Copy(Slot, Slot),
     String(Slot),
+    /// Converts text to UTF-8. The count is of bytes; without one, the text ends with a zero unit.
+    WideString(WideEncoding, Option<Count>, Slot),
     Characters(Count, Slot),
     /// An array of whole-byte numbers with nothing between them, which is used where it lies.
     PackedArray(Layout, Count, Slot),
@@ -34,7 +41,7 @@ pub enum Step {
     UnpackedArray(Layout, Count, Scalar, Slot),
     /// Runs the steps of the option that the tag in the slot selects.
     Variant(Slot, Vec<VariantOption>),
-    /// Turns a value that no kind of field can hold into text. The three steps below occur only
+    /// Turns a value that no kind of field can hold into text. The steps below occur only
     /// among its steps.
     Stringify(Vec<Step>, Slot),
     /// Appends an array to the text, by running the steps once for each element.
@@ -43,6 +50,10 @@ pub enum Step {
     Literal(String),
     /// Appends the value in the slot to the text.
     FormatField(Box<Field>, Slot),
+    /// Makes the value in the slot the whole result, as when a variant has chosen a string.
+    Become(Slot),
+    /// Makes the whole result null.
+    BecomeNull,
 }
 
 /// An option of a variant.

@@ -7,9 +7,8 @@ use std::path::Path;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const PACKET_MAGIC: u32 = 0x75d1_1d57;
 const HEADER_SIZE: usize = 37;
-/// CTF 2's metadata is a sequence of JSON texts, each after this byte.
-const RECORD_SEPARATOR: u8 = 0x1e;
-const CTF_2: &str = "it is CTF 2, and only CTF 1.8 is read";
+/// The header of CTF 2 goes on with three reserved bytes, and its own size in bits.
+const CTF_2_HEADER_SIZE: usize = 44;
 
 /// Returns as much of the text as can be read, and the reason if that is not all of it.
 pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
@@ -21,7 +20,6 @@ pub fn load(path: &Path) -> (Vec<u8>, Option<String>) {
     let number: fn([u8; 4]) -> u32 = match bytes.first_chunk::<4>() {
         Some(&magic) if magic == PACKET_MAGIC.to_le_bytes() => u32::from_le_bytes,
         Some(&magic) if magic == PACKET_MAGIC.to_be_bytes() => u32::from_be_bytes,
-        Some([RECORD_SEPARATOR, ..]) => return (Vec::new(), Some(CTF_2.into())),
         _ => return (bytes, None),
     };
     let mut text = Vec::new();
@@ -47,13 +45,15 @@ fn unpack(
     let content_size = word(6) as usize / 8;
     let packet_size = word(7) as usize / 8;
     let [.., compression, encryption, _checksum, major, _minor] = *header;
-    if word(0) != PACKET_MAGIC || !(HEADER_SIZE..=packet_size).contains(&content_size) {
+    // LTTng gives its CTF 2 the shorter header, whatever version that states.
+    let stated = rest.get(..CTF_2_HEADER_SIZE).and_then(<[u8]>::last_chunk).map(|it| number(*it));
+    let is_long = major == 2 && stated == Some(8 * CTF_2_HEADER_SIZE as u32);
+    let header_size = if is_long { CTF_2_HEADER_SIZE } else { HEADER_SIZE };
+    if word(0) != PACKET_MAGIC || !(header_size..=packet_size).contains(&content_size) {
         return Err("a packet's header is damaged");
-    } else if major == 2 {
-        return Err(CTF_2);
     } else if compression != 0 || encryption != 0 {
         return Err("a packet is compressed or encrypted");
     }
-    text.extend(&rest[HEADER_SIZE..content_size.min(rest.len())]);
+    text.extend(&rest[header_size..content_size.min(rest.len())]);
     if content_size > rest.len() { Err(CUT) } else { Ok(packet_size) }
 }

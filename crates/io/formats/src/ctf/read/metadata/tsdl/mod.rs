@@ -1,11 +1,16 @@
-//! Parses the outermost blocks: `trace`, `env`, `clock`, `stream` and `event`.
+//! Parses the metadata of CTF 1.8, whose language is TSDL. This file has the outermost blocks: `trace`,
+//! `env`, `clock`, `stream` and `event`.
 
-use super::declarations::{Declarator, Parser};
-use super::tokens::{ParseError, Parsed, Token};
-use super::{Clock, EventClass, Metadata, NANOSECONDS, StreamClass, Type};
+mod declarations;
+mod tokens;
+
+use super::{Clock, EventClass, Metadata, NANOSECONDS, ParseError, StreamClass, Type};
+use declarations::{Declarator, Parser};
 use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::str::FromStr;
+use tokens::{Parsed, Token};
 
 const KEYWORDS: [&str; 6] = ["trace", "env", "clock", "stream", "event", "callsite"];
 
@@ -24,7 +29,11 @@ pub fn parse(text: &[u8], metadata: &mut Metadata) -> Parsed<()> {
         if let Some(keyword) = KEYWORDS.into_iter().find(|keyword| parser.tokens.eat(keyword)) {
             Block::parse(&mut parser)?.add_to(metadata, keyword, offset)?;
         } else if !parser.alias()? {
+            // As in C, one declaration may define several types.
             parser.specifier(Declarator::Absent)?;
+            while parser.is_at_compound() {
+                parser.specifier(Declarator::Absent)?;
+            }
         }
         parser.tokens.expect(";")?;
     }
@@ -61,7 +70,7 @@ impl Block {
         match keyword {
             "trace" => {
                 if self.get::<u64>("major")?.is_some_and(|major| major > 1) {
-                    return Err(error("only CTF 1.8 is read"));
+                    return Err(error("metadata in this language has to be of CTF 1.8"));
                 }
                 metadata.is_big_endian = match self.get::<String>("byte_order")?.as_deref() {
                     Some("le") => Some(false),
@@ -76,21 +85,26 @@ impl Block {
                 metadata.environment.extend(entries);
             }
             "clock" => {
-                let frequency = self.get("freq")?.map_or(NANOSECONDS, std::num::NonZeroU64::get);
-                let in_nanoseconds = |key| -> Parsed<i128> {
-                    Ok(self.get::<i128>(key)?.unwrap_or(0).clamp(-1 << 64, 1 << 64)
-                        * i128::from(NANOSECONDS))
-                };
-                let cycles = in_nanoseconds("offset")? / i128::from(frequency);
-                let offset = in_nanoseconds("offset_s")? + cycles;
-                metadata.clocks.push(Clock { frequency, offset });
+                let usual = const { NonZeroU64::new(NANOSECONDS).unwrap() };
+                let frequency = self.get("freq")?.unwrap_or(usual);
+                let seconds = self.get("offset_s")?.unwrap_or(0);
+                let clock = Clock::new(frequency, seconds, self.get("offset")?.unwrap_or(0));
+                metadata
+                    .clocks
+                    .insert(self.get::<String>("name")?.unwrap_or_default().into(), clock);
             }
-            "stream" => metadata.streams.push(StreamClass {
-                id: self.get("id")?.unwrap_or(0),
-                packet_context: self.types.remove("packet.context"),
-                event_header: self.types.remove("event.header"),
-                event_context: self.types.remove("event.context"),
-            }),
+            "stream" => {
+                let packet_context = self.types.remove("packet.context");
+                let event_header = self.types.remove("event.header");
+                let mut timed = event_header.iter().chain(&packet_context);
+                metadata.streams.push(StreamClass {
+                    id: self.get("id")?.unwrap_or(0),
+                    clock: timed.find_map(|declared| declared.clock.clone()),
+                    packet_context,
+                    event_header,
+                    event_context: self.types.remove("event.context"),
+                });
+            }
             "event" => metadata.events.push(EventClass {
                 name: self.get("name")?.ok_or_else(|| error("the event has no `name`"))?,
                 id: self.get("id")?.unwrap_or(0),

@@ -1,13 +1,15 @@
 //! Parses types, and the declarations that name them.
 
-use super::tokens::{ParseError, Parsed, Token, Tokens};
-use super::{Integer, Member, Type, TypeKind};
+use super::tokens::{Parsed, Token, Tokens};
+use crate::ctf::read::metadata::types::{MAX_TYPE_DEPTH, too_deep};
+use crate::ctf::read::metadata::{
+    Integer, Length, Location, Meaning, Member, ParseError, Type, TypeKind,
+};
 use std::collections::HashMap;
 use std::rc::Rc;
 use tracewright_schema::Label;
 
-const MAX_TYPE_DEPTH: usize = 64;
-const MAX_ALIGNMENT: u64 = 1 << 20;
+const COMPOUNDS: [&str; 3] = ["struct", "variant", "enum"];
 
 /// Whether a name follows a type, as `x` does in `unsigned long x`.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,18 +58,25 @@ impl<'a> Parser<'a> {
             let name = self.words(Declarator::Absent)?;
             self.define(name, declared);
         } else if self.tokens.eat("typedef") {
-            self.members()?.into_iter().for_each(|new| self.define(new.name, new.declared));
+            for new in self.members()? {
+                self.define(new.name.unwrap_or_default(), new.declared);
+            }
         } else {
             return Ok(false);
         }
         Ok(true)
     }
 
+    /// Whether a structure, a variant or an enum comes next.
+    pub fn is_at_compound(&self) -> bool {
+        matches!(&self.tokens.current, Token::Name(word) if COMPOUNDS.contains(&word.as_str()))
+    }
+
     /// Parses a type.
     pub fn specifier(&mut self, declarator: Declarator) -> Parsed<Rc<Type>> {
         self.depth += 1;
         let declared = if self.depth > MAX_TYPE_DEPTH {
-            Err(self.too_deep())
+            Err(self.tokens.error(too_deep()))
         } else if self.tokens.eat("integer") {
             self.number(NumberKind::Integer)
         } else if self.tokens.eat("floating_point") {
@@ -77,8 +86,7 @@ impl<'a> Parser<'a> {
                 self.braces(|parser| parser.attribute().map(drop))?;
             }
             self.make(TypeKind::String, 8)
-        } else if let Some(keyword) =
-            ["struct", "variant", "enum"].into_iter().find(|keyword| self.tokens.eat(keyword))
+        } else if let Some(keyword) = COMPOUNDS.into_iter().find(|keyword| self.tokens.eat(keyword))
         {
             self.compound(keyword)
         } else {
@@ -113,12 +121,17 @@ impl<'a> Parser<'a> {
                 ("byte_order", "le") => integer.is_big_endian = Some(false),
                 ("byte_order", order) if order != "native" => return Err(bad()),
                 ("base", "16" | "hex" | "hexadecimal" | "x" | "X" | "p") => integer.is_hex = true,
-                ("encoding", _) => integer.is_character = value != "none",
-                ("map", _) => integer.is_clock = true,
+                ("encoding", encoding) if encoding != "none" => {
+                    integer.meaning = Meaning::Character
+                }
+                ("map", path) => {
+                    integer.clock = Some(path.split('.').nth(1).unwrap_or(path).into())
+                }
                 _ => {}
             }
             Ok(())
         })?;
+        let alignment = alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 });
         let kind = match (number_kind, integer.size) {
             (NumberKind::Float, 32 | 64) => Ok(TypeKind::Float(integer)),
             (NumberKind::Float, _) => Err("a float must have 32 or 64 bits"),
@@ -126,7 +139,7 @@ impl<'a> Parser<'a> {
             (NumberKind::Integer, _) => Err("an integer must have 1 to 64 bits"),
         };
         let kind = kind.map_err(|message| ParseError { offset: start, message: message.into() })?;
-        self.make(kind, alignment.unwrap_or(if integer.size.is_multiple_of(8) { 8 } else { 1 }))
+        self.make(kind, alignment)
     }
 
     fn compound(&mut self, keyword: &str) -> Parsed<Rc<Type>> {
@@ -134,7 +147,7 @@ impl<'a> Parser<'a> {
         let name = self.tokens.optional_name().map(|name| format!("{keyword} {name}"));
         let mut tag = None;
         if keyword == "variant" && self.tokens.eat("<") {
-            tag = Some(self.tokens.name()?);
+            tag = Some(Location::Nearest(self.tokens.name()?));
             self.tokens.expect(">")?;
         }
         if let Some(name) = &name
@@ -174,7 +187,7 @@ impl<'a> Parser<'a> {
             true => self.specifier(Declarator::Absent)?,
             false => self.find("int", self.tokens.offset())?,
         };
-        let TypeKind::Integer(integer) = container.kind else {
+        let TypeKind::Integer(integer) = container.kind.clone() else {
             return Err(self.tokens.error("an enum must be based on an integer"));
         };
         self.tokens.expect("{")?;
@@ -214,12 +227,15 @@ impl<'a> Parser<'a> {
                 self.tokens.expect("]")?;
             }
             let declared = lengths.into_iter().try_rfold(base.clone(), |element, length| {
-                match length.parse() {
-                    Ok(count) => self.make(TypeKind::Array(element, count), 1),
-                    Err(_) => self.make(TypeKind::Sequence(element, length), 1),
-                }
+                let length = match length.parse() {
+                    Ok(count) => Length::Fixed(count),
+                    Err(_) => Length::At(Location::Nearest(length)),
+                };
+                self.make(TypeKind::Array(element, length), 1)
             })?;
-            members.push(Member { name, declared });
+            // Writers put an underscore first, to avoid keywords.
+            let shown = name.strip_prefix('_').unwrap_or(&name).to_owned();
+            members.push(Member { name: Some(name), shown, declared, tags: None });
         }
         Ok(members)
     }
@@ -239,16 +255,7 @@ impl<'a> Parser<'a> {
     }
 
     fn make(&self, kind: TypeKind, alignment: u64) -> Parsed<Rc<Type>> {
-        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
-            let message = format!("an alignment must be a power of two up to {MAX_ALIGNMENT}");
-            return Err(self.tokens.error(message));
-        }
-        let made = Type::new(kind, alignment);
-        if made.depth > MAX_TYPE_DEPTH { Err(self.too_deep()) } else { Ok(Rc::new(made)) }
-    }
-
-    fn too_deep(&self) -> ParseError {
-        self.tokens.error(format!("types are nested more than {MAX_TYPE_DEPTH} deep"))
+        Type::new(kind, alignment).map_err(|message| self.tokens.error(message))
     }
 
     fn define(&mut self, name: String, declared: Rc<Type>) {

@@ -1,9 +1,6 @@
 //! Splits the metadata's text into tokens.
 
-pub struct ParseError {
-    pub offset: usize,
-    pub message: String,
-}
+use crate::ctf::read::metadata::ParseError;
 
 pub type Parsed<T> = Result<T, ParseError>;
 
@@ -134,7 +131,7 @@ fn scan(rest: &[u8]) -> (Token, usize) {
     let word = |end: usize| String::from_utf8_lossy(&rest[..end]).into_owned();
     match rest {
         [] => (Token::End, 0),
-        [b'"', ..] => string(rest),
+        [quote @ (b'"' | b'\''), ..] => string(*quote, rest),
         [b'/', b'*', ..] => (Token::Invalid("a comment never ends"), 0),
         [b'0'..=b'9', ..] | [b'-' | b'+', b'0'..=b'9', ..] => {
             let end = word_end(1);
@@ -165,13 +162,22 @@ fn number(word: &str) -> Option<i128> {
     Some(i128::from(size.ok()?) * if word.starts_with('-') { -1 } else { 1 })
 }
 
-fn string(rest: &[u8]) -> (Token, usize) {
+/// A character in single quotes is read as a string too.
+fn string(quote: u8, rest: &[u8]) -> (Token, usize) {
     let mut text = Vec::new();
     let mut at = 1;
     loop {
         let (byte, length) = match rest[at..] {
             [] => return (Token::Invalid("a string never ends"), 0),
-            [b'"', ..] => return (Token::Text(String::from_utf8_lossy(&text).into()), at + 1),
+            [byte, ..] if byte == quote => {
+                return (Token::Text(String::from_utf8_lossy(&text).into()), at + 1);
+            }
+            [b'\\', b'x', ref digits @ ..] if let Some((byte, count)) = escaped(digits, 16, 2) => {
+                (byte, 2 + count)
+            }
+            [b'\\', ref digits @ ..] if let Some((byte, count)) = escaped(digits, 8, 3) => {
+                (byte, 1 + count)
+            }
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', b'r', ..] => (b'\r', 2),
             [b'\\', b't', ..] => (b'\t', 2),
@@ -181,4 +187,11 @@ fn string(rest: &[u8]) -> (Token, usize) {
         text.push(byte);
         at += length;
     }
+}
+
+/// Reads the digits of an escape such as `\x41`, and returns its byte and how many there are.
+fn escaped(text: &[u8], radix: u32, most: usize) -> Option<(u8, usize)> {
+    let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+    let count = digits.clone().count();
+    (count > 0).then(|| (digits.fold(0, |value, digit| value * radix + digit) as u8, count))
 }
