@@ -2,7 +2,7 @@
 
 use crate::commands::{
     completions, control, doctor, export, extras, header, import, list, print, record, report, run,
-    view,
+    stacks, top, view,
 };
 use crate::failure::{Failure, OWN_FAILURE, USAGE};
 use crate::{language, symbols};
@@ -21,12 +21,15 @@ struct Cli {
 const EXAMPLES: &str = "Examples:
   tracewright record -- ./program                profile a program
   tracewright report --view tree                 see where its time went
+  tracewright top -p 1234                        watch a running one
   tracewright view                               explore it in a browser
   tracewright record -e 'shop:*' -- ./program    record its tracepoints";
 
 #[derive(Subcommand)]
 enum Command {
     Record(Box<record::Arguments>),
+    Top(Box<top::Arguments>),
+    Stacks(stacks::Arguments),
     Report(report::Arguments),
     Print(print::Arguments),
     View(view::Arguments),
@@ -54,8 +57,9 @@ pub fn grammar() -> clap::Command {
 /// Runs a command, and returns its exit status. The first of `words` is the executable's name.
 pub fn run(words: &[OsString]) -> u8 {
     // Any lower status could be the program's own.
-    let runs_a_program =
-        words.get(1).is_some_and(|command| command == "record" || command == "run");
+    let runs_a_program = words
+        .get(1)
+        .is_some_and(|command| command == "record" || command == "top" || command == "run");
     let matches = grammar().try_get_matches_from(words);
     if let Some((_, arguments)) = matches.as_ref().ok().and_then(|it| it.subcommand()) {
         symbols::configure(arguments, runs_a_program);
@@ -82,6 +86,8 @@ pub fn run(words: &[OsString]) -> u8 {
 fn dispatch(command: Command) -> Result<u8, Failure> {
     match command {
         Command::Record(arguments) => record::run(*arguments),
+        Command::Top(arguments) => top::run(*arguments),
+        Command::Stacks(arguments) => stacks::run(arguments).map(|()| 0),
         Command::Report(arguments) => report::run(arguments).map(|()| 0),
         Command::Print(arguments) => print::run(arguments).map(|()| 0),
         Command::View(arguments) => view::run(arguments).map(|()| 0),

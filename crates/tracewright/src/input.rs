@@ -181,7 +181,8 @@ impl<'a> Source<'a> {
         if let Some(folder) = &library.sysroot {
             SYSROOT.get_or_init(|| folder.clone());
         }
-        if path.is_dir() {
+        let inner = perf_data::file_in_folder(path);
+        if path.is_dir() && inner.is_none() {
             tracewright_privacy::open(path)
                 .map_err(|cause| Failure::cannot("read", path, cause))?;
             let reader =
@@ -190,7 +191,7 @@ impl<'a> Source<'a> {
         }
         let opened = match path.to_str() {
             Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-            _ => tracewright_privacy::open(path),
+            _ => tracewright_privacy::open(inner.as_deref().unwrap_or(path)),
         };
         let file = opened.map_err(|cause| {
             let failure = Failure::cannot("read", path, &cause);
@@ -269,7 +270,8 @@ impl<'a> Source<'a> {
             }
             Contents::PerfData(magic, file) => {
                 let writer = Writer::new(out).map_err(Into::into);
-                writer.and_then(|writer| perf_data::import(&magic, file, sysroot(), writer))
+                let path = perf_data::file_in_folder(self.path).unwrap_or(self.path.into());
+                writer.and_then(|writer| perf_data::import(&magic, file, &path, sysroot(), writer))
             }
             Contents::LdProfile(magic, file, library) => {
                 let writer = Writer::new(out).map_err(Into::into);

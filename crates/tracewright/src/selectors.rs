@@ -15,6 +15,9 @@ pub struct Selectors {
     /// Only threads with such a name
     #[arg(long, value_name = "GLOB")]
     comm: Vec<Glob>,
+    /// Only threads in such a cgroup or below it, by its path or its name
+    #[arg(long, value_name = "GLOB")]
+    cgroup: Vec<Glob>,
     /// Only from this time on, such as 1.5s, counted from the recording's start
     #[arg(long, value_name = "TIME", value_parser = duration)]
     since: Option<Duration>,
@@ -41,6 +44,7 @@ impl From<Selectors> for Selection {
             pids: flags.only_pid,
             tids: flags.tid,
             comms: flags.comm,
+            cgroups: flags.cgroup,
             since: flags.since.map(nanoseconds),
             until: flags.until.map(nanoseconds),
             functions: flags.function,

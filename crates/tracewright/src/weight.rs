@@ -1,14 +1,17 @@
 //! The flags that say how stacks are added up: `--weight`, and those that shape them.
 
+use crate::failure::{Failure, USAGE};
 use crate::selectors::Selectors;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use std::ffi::OsStr;
 use tracewright_analysis::{METRICS, Metric, Selection, Shaping, Target};
+use tracewright_recording::Info;
 
 #[derive(clap::Args)]
 pub struct Weighting {
-    /// What stacks are weighted by [default: the first of cpu, sleep and wait that was recorded]
-    #[arg(long, value_parser = metric_parser())]
-    weight: Option<&'static Metric>,
+    /// What stacks are weighted by: one of these, or a sampled event's name [default: the first of cpu, sleep, wait and those events that was recorded]
+    #[arg(long, value_parser = WeightName)]
+    weight: Option<String>,
     #[command(flatten)]
     shaping: ShapingFlags,
 }
@@ -30,16 +33,48 @@ struct ShapingFlags {
     root: Vec<Target>,
 }
 
-fn metric_parser() -> impl TypedValueParser<Value = &'static Metric> {
-    let values = METRICS.iter().map(|metric| PossibleValue::new(metric.name).help(metric.help));
-    PossibleValuesParser::new(values).try_map(|name| Metric::named(&name).ok_or("no such weight"))
+/// Lists the fixed weights, but takes any name, since only the recording knows its counters.
+#[derive(Clone)]
+pub struct WeightName;
+
+impl TypedValueParser for WeightName {
+    type Value = String;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, flag, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(METRICS.iter().map(|it| PossibleValue::new(it.name).help(it.help))))
+    }
+}
+
+/// Finds the metric that `--weight` names in a recording.
+pub fn find_metric(name: &str, info: &Info) -> Result<&'static Metric, Failure> {
+    Metric::named_in(name, info).ok_or_else(|| {
+        let all = METRICS.iter().chain(Metric::of_counters(info));
+        let names: Vec<_> = all.map(|metric| metric.name).collect();
+        let advice = format!(
+            "use one of {}; for one of perf's events, record with `--sample-on {name}`",
+            names.join(", ")
+        );
+        Failure::new(format!("the recording has no weight `{name}`"))
+            .advise(advice)
+            .with_status(USAGE)
+    })
 }
 
 impl Weighting {
-    /// Joins these flags and the selectors into one selection.
-    pub fn with(self, selectors: Selectors) -> Selection {
+    /// Joins these flags and the selectors into one selection of the recording that `info` describes.
+    pub fn with(self, selectors: Selectors, info: &Info) -> Result<Selection, Failure> {
         let ShapingFlags { own_code, hide, fold, root } = self.shaping;
         let shaping = Shaping { root, fold, hide, own_code, ..Shaping::default() };
-        Selection { metric: self.weight, shaping, ..selectors.into() }
+        let metric = self.weight.map(|name| find_metric(&name, info)).transpose()?;
+        Ok(Selection { metric, shaping, ..selectors.into() })
     }
 }

@@ -32,6 +32,7 @@ mod tiny;
 mod unwinder;
 mod walk;
 
+pub use arch::stack_pointer;
 pub use frame::{End, Frame, MAX_FRAMES};
 pub use memory::{Memory, StackCopy};
 pub use registers::Registers;

@@ -20,6 +20,26 @@ pub fn of<'a>(event: &'a EventType, values: Values) -> Fields<'a> {
     own.map(|(field, &word)| (field.name.as_str(), convert(field, values, word))).collect()
 }
 
+/// A key that an export adds beside the user's fields.
+#[derive(Clone, Copy)]
+pub enum OwnKey {
+    End,
+    Return,
+    Stack,
+}
+
+impl OwnKey {
+    /// Its usual name, unless one of the fields has that. Readers keep one value for each name.
+    pub fn beside(self, fields: &Fields) -> &'static str {
+        let (usual, spare) = match self {
+            Self::End => ("end", "tracewright:end"),
+            Self::Return => ("return", "tracewright:return"),
+            Self::Stack => ("stack", "tracewright:stack"),
+        };
+        if fields.iter().any(|(name, _)| *name == usual) { spare } else { usual }
+    }
+}
+
 /// Converts one field, whose own word of `values` is `word`.
 pub fn convert(field: &Field, values: Values, word: u64) -> FieldValue {
     let text = match values.value(field, word) {
@@ -50,5 +70,19 @@ impl fmt::Display for FieldValue {
             Self::Text(text) => f.write_str(text),
             Self::Null => f.write_str("null"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_key_gives_way_to_a_field_of_its_name() {
+        let fields = vec![("end", FieldValue::Null)];
+        assert_eq!(
+            [OwnKey::End, OwnKey::Stack].map(|key| key.beside(&fields)),
+            ["tracewright:end", "stack"]
+        );
     }
 }

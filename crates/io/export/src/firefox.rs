@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::time::Duration;
-use tracewright_analysis::{Selection, Slice, SliceEnd, Summary, Task, TaskTable, VisitedRecord};
+use tracewright_analysis::{Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
 
@@ -286,7 +286,12 @@ impl<'a> Exporter<'a> for Builder<'a> {
             |duration| MarkerTiming::Interval(at(time.saturating_sub(duration)), at(time));
         let instant = MarkerTiming::Instant(at(time));
         match seen.record.body {
-            Body::Sample { stack, weight } => self.sample(thread, time, stack, weight),
+            Body::Sample { stack, weight: 0, counted: Some(counted) } => {
+                let details = format!("weight={}", counted.count);
+                let text = [recording.info.counter_name(counted.counter), &details];
+                self.add_marker(thread, instant, Category::Event, text, Some(stack));
+            }
+            Body::Sample { stack, weight, .. } => self.sample(thread, time, stack, weight),
             Body::Event { event_type, values, stack } => {
                 let event = recording.definitions.event_type(event_type);
                 let text = [&*event.name, &details(&fields::of(event, values))];
@@ -331,10 +336,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
 
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()> {
         let timing = MarkerTiming::Interval(at(slice.start), at(slice.end_time()));
-        let Entry { mut fields, stack } = slice.entry.unwrap_or_default();
-        if slice.end != SliceEnd::Returned {
-            fields.push(("end", fields::FieldValue::Text(slice.end.name().into())));
-        }
+        let Entry { fields, stack } = slice.entry.unwrap_or_default().with_end(slice.end);
         let text =
             [&*self.recording.definitions.event_type(slice.event_type).name, &details(&fields)];
         self.add_marker(slice.thread, timing, Category::Event, text, stack);

@@ -1,8 +1,8 @@
 //! The pass that gives an exporter the selected records, with each span and call as one piece.
 
-use crate::fields::{self, Fields};
+use crate::fields::{self, FieldValue, Fields, OwnKey};
 use std::io;
-use tracewright_analysis::{Selection, Slice, Slices, Summary, VisitedRecord};
+use tracewright_analysis::{Selection, Slice, SliceEnd, Slices, Summary, VisitedRecord};
 use tracewright_recording::{Body, Recording, StackId};
 use tracewright_schema::{EventKind, EventType};
 
@@ -12,6 +12,17 @@ pub struct Entry<'a> {
     /// Its fields or arguments. A call's result is added as `return`.
     pub fields: Fields<'a>,
     pub stack: Option<StackId>,
+}
+
+impl Entry<'_> {
+    /// Says how the slice ended, unless it returned.
+    pub fn with_end(mut self, end: SliceEnd) -> Self {
+        if end != SliceEnd::Returned {
+            let key = OwnKey::End.beside(&self.fields);
+            self.fields.push((key, FieldValue::Text(end.name().into())));
+        }
+        self
+    }
 }
 
 /// A format that holds records.
@@ -58,8 +69,8 @@ pub fn export<'a>(
                 && let Some((field, &word)) =
                     event(slice.event_type).result.as_ref().zip(result.words.first())
             {
-                let result = ("return", fields::convert(field, result, word));
-                slice.entry.get_or_insert_default().fields.push(result);
+                let fields = &mut slice.entry.get_or_insert_default().fields;
+                fields.push((OwnKey::Return.beside(fields), fields::convert(field, result, word)));
             }
             exporter.slice(slice)?;
         }

@@ -200,7 +200,11 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
         let frame = frame_at(writer, address, false);
         let stack = writer.intern_stack(StackId::empty(StackEnd::NotRecorded), frame);
         (0..count).for_each(|_| {
-            writer.record(&Record { time: 0, thread, body: Body::Sample { stack, weight } })
+            writer.record(&Record {
+                time: 0,
+                thread,
+                body: Body::Sample { stack, weight, counted: None },
+            })
         });
     }
     for (&CallArc { from, to, count }, name) in profile.arcs.iter().zip(names) {

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_analysis::{
     Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, Track, VisitedRecord, blame,
 };
-use tracewright_recording::{Body, LockId, LockKind, Record, StackId, Wait};
+use tracewright_recording::{Body, Info, LockId, LockKind, Record, StackId, Wait};
 use tracewright_schema::EventKind;
 
 /// The name of the table of spans and timed calls.
@@ -22,7 +22,7 @@ pub const SLICES: &str = "slices";
 /// All of a recording's rows that have times.
 pub struct AllSeries {
     /// One series for each [`ChargeKind`].
-    charges: Vec<Series>,
+    charges: Vec<(ChargeKind, Series)>,
     slices: Series,
     /// Events that have no duration.
     events: Series,
@@ -34,9 +34,12 @@ pub struct AllSeries {
 
 impl AllSeries {
     /// `make` is given the kind of charge that a series is for, or `None` for one of records.
-    pub fn new(make: impl Fn(Option<ChargeKind>) -> Series) -> Self {
+    pub fn new(info: &Info, make: impl Fn(Option<ChargeKind>) -> Series) -> Self {
         Self {
-            charges: ChargeKind::ALL.iter().map(|&kind| make(Some(kind))).collect(),
+            charges: ChargeKind::all_in(info)
+                .into_iter()
+                .map(|kind| (kind, make(Some(kind))))
+                .collect(),
             slices: make(None),
             events: make(None),
             losses: make(None),
@@ -45,18 +48,19 @@ impl AllSeries {
     }
 
     /// Gives each table, with the name that the scripts know it by.
-    pub fn into_tables(self) -> impl Iterator<Item = (&'static str, Table)> {
-        let charges = ChargeKind::ALL.iter().zip(self.charges).map(|(kind, series)| {
+    pub fn into_tables(self, info: &Info) -> impl Iterator<Item = (String, Table)> {
+        let charges = self.charges.into_iter().map(|(kind, series)| {
             let mut table = series.into_table(kind.noun());
             table.has_times = kind.has_time();
-            (kind.name(), table)
+            (kind.name(info), table)
         });
-        charges.chain([
+        let records = [
             (SLICES, self.slices.into_table("spans and calls")),
             ("events", self.events.into_table("events")),
             ("losses", self.losses.into_table("gaps")),
             ("holders", self.holders.into_table("holders of the selected waits")),
-        ])
+        ];
+        charges.chain(records.map(|(name, table)| (name.into(), table)))
     }
 }
 
@@ -240,7 +244,8 @@ impl<'a, 'b> Collector<'a, 'b> {
             waiter: NOWHERE,
             mark: holder.map_or(0, |(holder, _)| holder.tid),
         };
-        self.series.charges[charge.kind as usize].add(key, charge.start..charge.end, charge.value);
+        let (_, series) = &mut self.series.charges[charge.kind.index()];
+        series.add(key, charge.start..charge.end, charge.value);
     }
 
     fn add_record(&mut self, seen: &VisitedRecord) {

@@ -130,21 +130,23 @@ fn assemble(page: &Page, budget: Budget) -> Vec<u8> {
     let mut stacks = Stacks::default();
     let lanes = Lanes::of(survey, budget.lanes);
     let mut listing = Listing::new(survey, budget, page.put_value);
-    let series = AllSeries::new(|kind| match kind {
+    let info = &survey.recording.info;
+    let series = AllSeries::new(info, |kind| match kind {
         Some(ChargeKind::Sample) => Series::new(budget.samples, duration),
         _ => Series::new(budget.records, duration),
     });
     let details = Details { listing: &mut listing, code: page.code.as_ref() };
     let Collector { series, ids, pathless, .. } =
         Collector::run(survey, &lanes, &mut paths, &mut stacks, budget, Some(details), series);
-    let mut tables: Vec<_> = series.into_tables().map(|(name, it)| (name.to_owned(), it)).collect();
+    let mut tables: Vec<_> = series.into_tables(info).collect();
     tables.push(("counts".into(), counts(survey, &mut paths)));
     let baseline_ids = page.baseline.map(|baseline| {
         let one_lane = Lanes::default();
-        let sums = AllSeries::new(|_| Series::of_sums());
+        let info = &baseline.recording.info;
+        let sums = AllSeries::new(info, |_| Series::of_sums());
         let Collector { series, ids, .. } =
             Collector::run(baseline, &one_lane, &mut paths, &mut stacks, budget, None, sums);
-        tables.extend(series.into_tables().map(|(name, it)| (format!("baseline.{name}"), it)));
+        tables.extend(series.into_tables(info).map(|(name, it)| (format!("baseline.{name}"), it)));
         tables.push(("baseline.counts".into(), counts(baseline, &mut paths)));
         ids
     });

@@ -15,7 +15,7 @@ pub struct PageMetric {
     noun: &'static str,
     unit: &'static str,
     /// The tables whose rows it adds up.
-    tables: Vec<&'static str>,
+    tables: Vec<String>,
     /// Whether a row's weight includes that of the rows below it in the tree.
     is_inclusive: bool,
     /// Whether it is in the menu.
@@ -41,16 +41,16 @@ pub fn describe(
         let newer = describe_sources(&survey.recording.info);
         (older != newer).then(|| format!("the baseline has {older}, and the recording has {newer}"))
     };
+    let info = &survey.recording.info;
     let of_charges = |metric: &Metric| PageMetric {
         name: metric.name,
         title: metric.title,
         noun: metric.noun,
         unit: metric.unit.name(),
-        tables: metric.kinds.iter().map(|kind| kind.name()).collect(),
+        tables: metric.kinds.iter().map(|kind| kind.name(info)).collect(),
         is_inclusive: false,
         is_offered: metric.name == initial(survey)
-            || (metric.is_in(&survey.recording.info)
-                && metric.kinds.iter().any(|it| has_rows(it.name()))),
+            || (metric.is_in(info) && metric.kinds.iter().any(|it| has_rows(&it.name(info)))),
         mismatch: mismatch(&|info| metric.describe_sources(info)),
         without_stack: survey.without_stack(metric),
         baseline_without_stack: baseline.map_or(0, |it| it.without_stack(metric)),
@@ -61,7 +61,7 @@ pub fn describe(
         title: "Spans and calls",
         noun: "spans and timed calls",
         unit: Unit::Nanoseconds.name(),
-        tables: vec![SLICES],
+        tables: vec![SLICES.into()],
         is_inclusive: true,
         is_offered: SLICES == initial(survey) || has_rows(SLICES),
         mismatch: mismatch(&|info| sources_of_slices(info).into()),
@@ -69,7 +69,7 @@ pub fn describe(
         baseline_without_stack: 0,
         flags: "-e or --calls",
     };
-    METRICS.iter().map(of_charges).chain([of_slices]).collect()
+    METRICS.iter().chain(Metric::of_counters(info)).map(of_charges).chain([of_slices]).collect()
 }
 
 fn sources_of_slices(info: &Info) -> &'static str {

@@ -40,8 +40,9 @@ impl<'a> Survey<'a> {
         let mut processes = TaskTable::default();
         let mut locks = LockTable::default();
         let mut activity = FxHashMap::default();
-        let mut stacks = vec![Profile::default(); ChargeKind::ALL.len()];
-        let mut without_stack = vec![0_u64; ChargeKind::ALL.len()];
+        let kinds = ChargeKind::all_in(&recording.info).len();
+        let mut stacks = vec![Profile::default(); kinds];
+        let mut without_stack = vec![0_u64; kinds];
         let mut events = Profile::default();
         let mut holding = Profile::default();
         let mut holders = FxHashSet::default();
@@ -61,7 +62,7 @@ impl<'a> Survey<'a> {
             }
             let mut is_shown = false;
             for charge in seen.charges {
-                let kind = charge.kind as usize;
+                let kind = charge.kind.index();
                 match charge.stack {
                     Some(stack) => stacks[kind].add(stack, charge.value),
                     None => without_stack[kind] = without_stack[kind].saturating_add(charge.count),
@@ -118,7 +119,8 @@ impl<'a> Survey<'a> {
 
     /// How many of a metric's occurrences have no stack.
     pub(crate) fn without_stack(&self, metric: &Metric) -> u64 {
-        let counts = metric.kinds.iter().map(|&kind| self.without_stack[kind as usize]);
+        let counts =
+            metric.kinds.iter().filter_map(|kind| self.without_stack.get(kind.index()).copied());
         counts.fold(0, u64::saturating_add)
     }
 }

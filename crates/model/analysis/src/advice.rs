@@ -148,7 +148,7 @@ pub(crate) fn for_stacks(
         UnmappedCode | UnreadableMemory | BadTable | UnknownRegister | NoProgress => {
             "`print` shows where they stop; the unwind table there may not match its code"
         }
-        FramePointers | NotRecorded => {
+        FramePointers | BranchStack | NotRecorded => {
             "use `tracewright record`, or `perf record --call-graph dwarf`"
         }
         UnsupportedArch => "on AArch64 and ppc64le, only 64-bit programs can be unwound",

@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashSet;
 use tracewright_recording::{
-    Body, Definitions, LockId, LockKind, Record, Recording, StackEnd, StackId, State, Thread, Wait,
+    Body, CounterId, Definitions, Info, LockId, LockKind, Record, Recording, StackEnd, StackId,
+    State, Thread, Wait,
 };
 use tracewright_schema::{EventKind, EventType};
 
 /// What a charge is for. A metric adds up one or more kinds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ChargeKind {
     /// The CPU time that a sample stands for.
     Sample,
@@ -27,11 +28,13 @@ pub enum ChargeKind {
     Event,
     /// One call of a hooked function.
     Call,
+    /// The occurrences that a sample of this counter stands for.
+    Counter(CounterId),
 }
 
 impl ChargeKind {
-    /// Every kind, in the order of its declaration.
-    pub const ALL: &[Self] = &[
+    /// The kinds that any recording may have.
+    const FIXED: &[Self] = &[
         Self::Sample,
         Self::Sleep,
         Self::Preemption,
@@ -43,9 +46,38 @@ impl ChargeKind {
         Self::Call,
     ];
 
-    /// A name for such charges, by which the page finds their table.
-    pub fn name(self) -> &'static str {
+    /// Every kind that the recording may have, in the order of [`Self::index`].
+    pub fn all_in(info: &Info) -> Vec<Self> {
+        let counters = info.each_counter().map(|(id, _)| Self::Counter(id));
+        Self::FIXED.iter().copied().chain(counters).collect()
+    }
+
+    /// A small number of its own.
+    #[inline(always)]
+    pub fn index(self) -> usize {
         match self {
+            Self::Sample => 0,
+            Self::Sleep => 1,
+            Self::Preemption => 2,
+            Self::Unsampled => 3,
+            Self::Wait => 4,
+            Self::IdleWait => 5,
+            Self::Blame => 6,
+            Self::Event => 7,
+            Self::Call => 8,
+            Self::Counter(id) => Self::FIXED.len() + usize::from(id.0),
+        }
+    }
+
+    /// Whether such charges come from samples.
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::Sample | Self::Counter(_))
+    }
+
+    /// A name for such charges, by which the page finds their table. It is the same in any recording.
+    pub fn name(self, info: &Info) -> String {
+        let fixed = match self {
+            Self::Counter(id) => return format!("counter:{}", info.counter_name(id)),
             Self::Sample => "samples",
             Self::Sleep => "sleeps",
             Self::Preemption => "preemptions",
@@ -55,7 +87,8 @@ impl ChargeKind {
             Self::Blame => "blame",
             Self::Event => "eventStacks",
             Self::Call => "callStacks",
-        }
+        };
+        fixed.into()
     }
 
     /// What several such charges are called, as in "12 lock waits".
@@ -70,6 +103,7 @@ impl ChargeKind {
             Self::Blame => "holders' shares of waits",
             Self::Event => "stacks of events",
             Self::Call => "stacks of calls",
+            Self::Counter(_) => "samples of a counter",
         }
     }
 
@@ -81,16 +115,18 @@ impl ChargeKind {
 
 /// A set of [`ChargeKind`]s, which is cheap enough to test for every record.
 #[derive(Clone, Copy)]
-pub(crate) struct ChargeKinds(u32);
+pub(crate) struct ChargeKinds(u64);
 
 impl ChargeKinds {
+    pub const ALL: Self = Self(u64::MAX);
+
     pub fn of(kinds: &[ChargeKind]) -> Self {
-        Self(kinds.iter().fold(0, |bits, &kind| bits | 1 << kind as u32))
+        Self(kinds.iter().fold(0, |bits, &kind| bits | 1 << kind.index()))
     }
 
     #[inline(always)]
     pub fn has(self, kind: ChargeKind) -> bool {
-        self.0 & 1 << kind as u32 != 0
+        self.0 & 1 << kind.index() != 0
     }
 }
 
@@ -159,6 +195,7 @@ pub fn blame(wait: &Wait) -> impl Iterator<Item = Blame> {
 
 /// The hooked functions whose calls have a record each, by module and name. The counts of such a
 /// function come under an event type of their own.
+#[derive(Default)]
 pub(crate) struct RecordedFunctions<'a>(FxHashSet<(Option<&'a str>, &'a str)>);
 
 impl<'a> RecordedFunctions<'a> {
@@ -211,7 +248,14 @@ pub(crate) fn charge_record(
         }
     };
     match record.body {
-        Body::Sample { stack, weight } => offer(instant(ChargeKind::Sample, Some(stack), weight)),
+        Body::Sample { stack, counted, .. } => {
+            if let Some(time) = record.body.cpu_time() {
+                offer(instant(ChargeKind::Sample, Some(stack), time));
+            }
+            if let Some(counted) = counted {
+                offer(instant(ChargeKind::Counter(counted.counter), Some(stack), counted.count));
+            }
+        }
         Body::Event { event_type, stack, .. }
             if wanted.has(ChargeKind::Event) || wanted.has(ChargeKind::Call) =>
         {
@@ -278,15 +322,18 @@ mod tests {
 
     #[test]
     fn the_list_of_kinds_can_be_indexed_by_kind() {
-        for (index, &kind) in ChargeKind::ALL.iter().enumerate() {
-            assert_eq!(kind as usize, index);
+        let info = Info { counters: vec![<_>::default(); 2], ..Info::default() };
+        for (index, kind) in ChargeKind::all_in(&info).into_iter().enumerate() {
+            assert_eq!(kind.index(), index);
         }
     }
 
     #[test]
     fn a_sleep_spans_the_time_before_its_record_and_is_charged_only_if_wanted() {
         let sleep = Body::StateInterval { state: State::Sleeping, duration: 300, stack: WAITING };
-        let [charge] = charges(sleep, None, ChargeKind::ALL)[..] else { panic!("not one charge") };
+        let [charge] = charges(sleep, None, ChargeKind::FIXED)[..] else {
+            panic!("not one charge")
+        };
         assert_eq!((charge.kind, charge.value), (ChargeKind::Sleep, 300));
         assert_eq!(charge.start..charge.end, 700..1000);
         assert_eq!(charges(sleep, None, &[ChargeKind::Sample]), []);
@@ -320,7 +367,7 @@ mod tests {
     fn a_wait_that_may_be_idle_blames_nobody() {
         for kind in [LockKind::Condition, LockKind::Futex] {
             let body = Body::Wait(wait(100, WAITING, Holders::default()));
-            let found = charges(body, Some(kind), ChargeKind::ALL);
+            let found = charges(body, Some(kind), ChargeKind::FIXED);
             assert_eq!(found.iter().map(|it| it.kind).collect::<Vec<_>>(), [ChargeKind::IdleWait]);
         }
     }

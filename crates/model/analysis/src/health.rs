@@ -1,12 +1,12 @@
 //! How far a result can be trusted: what was lost, cut short or badly unwound.
 
 use crate::hook_warnings::hook_warnings;
-use crate::profile::Profile;
+use crate::profile::{Profile, Weight};
 use crate::stack_quality::{StackQuality, stack_warnings};
 use crate::unnamed_code::unnamed_code_warnings;
 use std::collections::BTreeMap;
 use tracewright_diagnostic::{Diagnostic, Subject};
-use tracewright_recording::{Body, LossSource, Record, Recording};
+use tracewright_recording::{Body, LossSource, Record, Recording, StackEnd, StackId};
 
 /// What is missing from a recording, and how good its samples are.
 pub struct Health {
@@ -14,6 +14,8 @@ pub struct Health {
     pub samples: StackQuality,
     /// The CPU time that those samples stand for, in nanoseconds.
     pub sampled_time: u64,
+    /// How many of them measure CPU time.
+    pub timed_samples: u64,
     /// Records that were lost, anywhere in the recording.
     pub lost: u64,
     /// Older samples and events that a flight recorder did not keep.
@@ -27,6 +29,7 @@ pub struct Health {
 /// Collects what [`Health`] needs from the records of a pass.
 #[derive(Default)]
 pub(crate) struct HealthCheck {
+    cpu: Weight,
     event_stacks: Profile,
     wait_stacks: Profile,
     lost: BTreeMap<LossSource, u64>,
@@ -45,6 +48,10 @@ impl HealthCheck {
                 *lost = lost.saturating_add(count);
             }
             _ if !is_selected => {}
+            Body::Sample { stack, .. } if let Some(value) = record.body.cpu_time() => {
+                let is_real = stack != StackId::empty(StackEnd::NotSampled);
+                self.cpu += Weight { value, count: is_real.into() };
+            }
             Body::Event { stack: Some(stack), .. } => self.event_stacks.add(stack, 0),
             Body::Wait(wait) => self.wait_stacks.add(wait.stack, 0),
             // The recorder has said why some have no stack at all.
@@ -79,7 +86,8 @@ impl HealthCheck {
         warnings.extend(unnamed_code_warnings(recording, samples, shaped));
         let health = Health {
             samples: quality,
-            sampled_time: samples.sum().value,
+            sampled_time: self.cpu.value,
+            timed_samples: self.cpu.count,
             lost: self.lost.values().fold(0, |sum, &count| sum.saturating_add(count)),
             overwritten: recording.counts().map_or(0, |counts| counts.overwritten),
             ended_cleanly: recording.ended_cleanly() && damage.is_empty(),
@@ -103,7 +111,7 @@ fn loss_warning(source: LossSource, count: u64) -> Diagnostic {
     match source {
         LossSource::Samples => Diagnostic::new(
             format!("{count} samples were lost because the recorder fell behind"),
-            "lower -F, or allow larger buffers with `ulimit -l`",
+            "lower -F or raise -c, or allow larger buffers with `ulimit -l`",
         ),
         LossSource::Events => Diagnostic::new(
             format!("{count} events were lost for want of room"),

@@ -14,14 +14,17 @@
 
 mod advice;
 mod call_tree;
+mod cgroups;
 mod changes;
 mod charge;
+mod counter_metric;
 mod during;
 mod events;
 mod functions;
 mod health;
 mod hook_warnings;
 mod language;
+mod live;
 mod lock_changes;
 mod locks;
 mod matching;
@@ -52,6 +55,7 @@ mod tree;
 mod unmatched;
 mod unnamed_code;
 
+pub use cgroups::{CgroupRow, CgroupTable};
 pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree, merged_trees};
 pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
 pub use events::{Durations, EventTally, EventTotals};
@@ -59,6 +63,7 @@ pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
 pub use hook_warnings::hook_warnings;
 pub use language::{Language, LanguageReader};
+pub use live::{LiveFunction, LiveProfile, LiveRow, Neighbours};
 pub use lock_changes::{LockChange, changed_locks};
 pub use locks::{LockRow, LockTable, LockTotals};
 pub use metric::{Aggregation, METRICS, Metric, Source, Unit};

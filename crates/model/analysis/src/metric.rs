@@ -3,8 +3,9 @@
 //! Code that shows a metric goes by its definition here, and never by its name.
 
 use crate::charge::ChargeKind;
+use crate::counter_metric;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::Info;
+use tracewright_recording::{CounterId, Info};
 
 /// What the values of a metric are measured in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,8 +46,24 @@ pub struct Source {
     pub noun: &'static str,
     /// The flags of `record` that give it.
     pub flags: &'static str,
-    /// Whether a recording was made with it.
-    pub is_in: fn(&Info) -> bool,
+    /// How to tell whether a recording was made with it.
+    pub(crate) presence: Presence,
+}
+
+#[derive(Debug)]
+pub(crate) enum Presence {
+    Flag(fn(&Info) -> bool),
+    /// The recording has the counter with this name.
+    Counter(&'static str),
+}
+
+impl Source {
+    fn is_in(&self, info: &Info) -> bool {
+        match self.presence {
+            Presence::Flag(is_set) => is_set(info),
+            Presence::Counter(name) => info.find_counter(name).is_some(),
+        }
+    }
 }
 
 /// Something by which stacks can be weighted.
@@ -82,11 +99,18 @@ pub struct Metric {
     pub pprof_value: &'static str,
 }
 
-const SAMPLES: Source =
-    Source { noun: "samples", flags: "--cpu", is_in: |info| info.sample_period.is_some() };
-const SLEEPS: Source =
-    Source { noun: "sleeps", flags: "--off-cpu", is_in: |info| info.has_off_cpu };
-const LOCKS: Source = Source { noun: "locks", flags: "--locks", is_in: |info| info.has_locks };
+const SAMPLES: Source = Source {
+    noun: "samples",
+    flags: "--cpu",
+    presence: Presence::Flag(|info| info.sample_period.is_some()),
+};
+const SLEEPS: Source = Source {
+    noun: "sleeps",
+    flags: "--off-cpu",
+    presence: Presence::Flag(|info| info.has_off_cpu),
+};
+const LOCKS: Source =
+    Source { noun: "locks", flags: "--locks", presence: Presence::Flag(|info| info.has_locks) };
 
 /// What `--weight cpu` shows where calls were timed and nothing was sampled.
 static TIMED_CALLS: Metric = Metric {
@@ -100,7 +124,7 @@ static TIMED_CALLS: Metric = Metric {
     sources: &[Source {
         noun: "timed calls but no samples",
         flags: "--calls",
-        is_in: |info| info.times_calls,
+        presence: Presence::Flag(|info| info.times_calls),
     }],
     is_estimate: false,
     can_be_zero: false,
@@ -110,7 +134,7 @@ static TIMED_CALLS: Metric = Metric {
     pprof_value: "time",
 };
 
-/// Every value of `--weight`. The default is the first that was recorded and can be a default.
+/// Every value of `--weight` but the names of counters. The default is the first that was recorded and can be a default.
 pub static METRICS: &[Metric] = &[
     Metric {
         name: "cpu",
@@ -208,7 +232,7 @@ pub static METRICS: &[Metric] = &[
         sources: &[Source {
             noun: "tracepoints",
             flags: "-e GLOB --stacks",
-            is_in: |info| info.has_tracepoints,
+            presence: Presence::Flag(|info| info.has_tracepoints),
         }],
         is_estimate: false,
         can_be_zero: true,
@@ -228,7 +252,7 @@ pub static METRICS: &[Metric] = &[
         sources: &[Source {
             noun: "recorded calls",
             flags: "--calls TARGET --stacks",
-            is_in: |info| info.times_calls,
+            presence: Presence::Flag(|info| info.times_calls),
         }],
         is_estimate: false,
         can_be_zero: true,
@@ -245,6 +269,22 @@ impl Metric {
         METRICS.iter().find(|metric| metric.name == name)
     }
 
+    /// The metrics of the recording's counters.
+    pub fn of_counters(info: &Info) -> impl Iterator<Item = &'static Self> {
+        info.each_counter().map(|(id, counter)| counter_metric::of(id, counter))
+    }
+
+    /// Finds the metric for a value of `--weight`, which may name one of the recording's counters.
+    pub fn named_in(name: &str, info: &Info) -> Option<&'static Self> {
+        let counter = || info.find_counter(name).map(|(id, it)| counter_metric::of(id, it));
+        Self::named(name).or_else(counter)
+    }
+
+    /// The counter that it adds up, if it is the metric of one.
+    pub fn counter(&self) -> Option<CounterId> {
+        if let [ChargeKind::Counter(id)] = self.kinds { Some(*id) } else { None }
+    }
+
     /// Finds the metric that adds up this kind of charge and no other.
     pub fn summing(kind: ChargeKind) -> Option<&'static Self> {
         METRICS.iter().find(|metric| metric.kinds == [kind])
@@ -254,17 +294,23 @@ impl Metric {
     pub fn default_for(info: &Info) -> &'static Self {
         let is_default =
             |metric: &&'static Self| metric.can_be_default && metric.resolve(info).is_in(info);
-        METRICS.iter().find(is_default).unwrap_or(&METRICS[0])
+        METRICS.iter().chain(Self::of_counters(info)).find(is_default).unwrap_or(&METRICS[0])
     }
 
-    /// Gives this metric, or its fallback if the recording has only that.
+    /// Gives this metric, or its fallback if the recording has only that. A counter is found again by
+    /// its name, since each recording numbers its own.
     pub fn resolve(&'static self, info: &Info) -> &'static Self {
+        if self.counter().is_some() {
+            return info
+                .find_counter(self.name)
+                .map_or(self, |(id, it)| counter_metric::of(id, it));
+        }
         self.fallback.filter(|fallback| !self.is_in(info) && fallback.is_in(info)).unwrap_or(self)
     }
 
     /// Whether the recording was made with the source that this metric cannot do without.
     pub fn is_in(&self, info: &Info) -> bool {
-        (self.sources[0].is_in)(info)
+        self.sources[0].is_in(info)
     }
 
     /// Says which of this metric's sources a recording has, such as "sleeps" or "no locks".
@@ -272,13 +318,13 @@ impl Metric {
         if !self.is_in(info) {
             return format!("no {}", self.sources[0].noun);
         }
-        let present = self.sources.iter().rev().filter(|source| (source.is_in)(info));
+        let present = self.sources.iter().rev().filter(|source| source.is_in(info));
         present.map(|source| source.noun).collect::<Vec<_>>().join(" and ")
     }
 
     /// Warns of the first source that the recording lacks.
     pub(crate) fn missing_source(&self, info: &Info) -> Option<Diagnostic> {
-        let source = self.sources.iter().find(|source| !(source.is_in)(info))?;
+        let source = self.sources.iter().find(|source| !source.is_in(info))?;
         let mut message = format!("the recording has no {}", source.noun);
         if self.is_in(info) {
             message += &format!(", so {} is incomplete", self.noun);

@@ -1,6 +1,7 @@
 //! The one pass over a recording, which applies the selectors and the shaping, and adds up the metric.
 
 use crate::call_tree::CallTally;
+use crate::cgroups::{ThreadCgroups, is_within};
 use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, Track, charge_record};
 use crate::during::DuringRanges;
 use crate::events::EventTally;
@@ -14,7 +15,7 @@ use crate::shaper::ShapedStacks;
 use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
 use crate::timed_stacks::add_timed_calls;
-use crate::unmatched::unmatched_selectors;
+use crate::unmatched::{unmatched_cgroups, unmatched_selectors};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -168,6 +169,9 @@ struct Pass<'a> {
     current: Option<CurrentThread>,
     /// Every thread under each of its names. It is filled only if a selector may need it.
     threads: BTreeSet<(Thread, Option<Arc<str>>)>,
+    /// `None` unless a selector needs them.
+    cgroups: Option<ThreadCgroups>,
+    cgroup_paths: BTreeSet<Arc<str>>,
     futex_kinds: FxHashMap<StackId, LockKind>,
     /// The charges of the latest record.
     charges: Vec<Charge>,
@@ -188,7 +192,8 @@ struct Pass<'a> {
 impl<'a> Pass<'a> {
     fn new(recording: &'a Recording, selection: &'a Selection, detail: Detail) -> Self {
         let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
-        let wanted = if detail == Detail::Charges { ChargeKind::ALL } else { metric.kinds };
+        let all_kinds = ChargeKind::all_in(&recording.info);
+        let wanted = if detail == Detail::Charges { &all_kinds } else { metric.kinds };
         let needs_every_call = matches!(detail, Detail::Records | Detail::Charges)
             || wanted.contains(&ChargeKind::Call);
         let shaped = selection.shaping.stacks.as_deref();
@@ -215,6 +220,8 @@ impl<'a> Pass<'a> {
             names: ThreadNames::default(),
             current: None,
             threads: BTreeSet::new(),
+            cgroups: (!selection.cgroups.is_empty()).then(ThreadCgroups::default),
+            cgroup_paths: BTreeSet::new(),
             futex_kinds: FxHashMap::default(),
             charges: Vec::new(),
             has_selected_any: false,
@@ -225,8 +232,10 @@ impl<'a> Pass<'a> {
                 without_stack: 0,
             },
             cut_before_root: 0,
-            samples: (metric.kinds != [ChargeKind::Sample] || shaped.is_some())
-                .then(Profile::default),
+            samples: (metric.kinds != [ChargeKind::Sample]
+                || shaped.is_some()
+                || !recording.info.counters.is_empty())
+            .then(Profile::default),
             events: EventTally::new(recording),
             calls: CallTally::new(recording, selection),
             counts: RecordCounts::default(),
@@ -316,9 +325,10 @@ impl<'a> Pass<'a> {
     /// Keeps `current` up to date, and says whether the record's thread is selected.
     #[inline(always)]
     fn follow_thread(&mut self, record: &Record) -> bool {
-        let is_renamed = self.names.update(record);
+        let has_moved = self.cgroups.as_mut().is_some_and(|cgroups| cgroups.update(record));
+        let has_changed = self.names.update(record) || has_moved;
         match &self.current {
-            Some(current) if !is_renamed && current.thread == record.thread => current.is_selected,
+            Some(current) if !has_changed && current.thread == record.thread => current.is_selected,
             _ => self.switch_to(record.thread),
         }
     }
@@ -328,7 +338,13 @@ impl<'a> Pass<'a> {
         if self.selection.selects_threads() {
             self.threads.insert((thread, comm.clone()));
         }
-        let is_selected = self.selection.matches_thread(thread, comm.as_deref());
+        let mut is_selected = self.selection.matches_thread(thread, comm.as_deref());
+        if let Some(cgroups) = &self.cgroups {
+            let path = cgroups.of(thread);
+            self.cgroup_paths.extend(path.cloned());
+            let is_named = |path| self.selection.cgroups.iter().any(|glob| is_within(path, glob));
+            is_selected &= path.is_some_and(|path| is_named(path));
+        }
         self.current = Some(CurrentThread { thread, comm, is_selected });
         is_selected
     }
@@ -398,9 +414,11 @@ impl<'a> Pass<'a> {
     fn count(&mut self, record: &Record, wait_kind: Option<LockKind>) {
         self.has_selected_any = true;
         match record.body {
-            Body::Sample { stack, weight } => {
+            Body::Sample { stack, weight, .. } => {
                 if let Some(samples) = &mut self.samples {
-                    samples.add(stack, weight);
+                    // Without any time to weigh them by, all samples weigh the same in warnings.
+                    let is_timed = self.recording.info.sample_period.is_some();
+                    samples.add(stack, if is_timed { weight } else { 1 });
                 }
             }
             Body::Event { event_type, .. } => self.events.of(event_type).count += 1,
@@ -421,6 +439,7 @@ impl<'a> Pass<'a> {
     fn selection_warnings(&self) -> Vec<Diagnostic> {
         let Self { recording, selection, metric, .. } = *self;
         let mut warnings = unmatched_selectors(selection, recording, &self.threads);
+        warnings.extend(unmatched_cgroups(selection, &self.cgroup_paths));
         let is_empty = !self.has_selected_any && self.sums.profile.sum().count == 0;
         if warnings.is_empty() && is_empty && !selection.is_everything() {
             let seconds = recording.duration() as f64 / 1e9;
@@ -474,6 +493,15 @@ impl<'a> Pass<'a> {
             warnings.push(Diagnostic::new(
                 "there are no samples",
                 "the program used too little CPU time; give it more work, or raise -F",
+            ));
+        }
+        if let Some(counter) = self.metric.counter()
+            && self.sums.profile.sum().count == 0
+            && self.selection.is_everything()
+        {
+            warnings.push(Diagnostic::new(
+                format!("there are no samples of {}", recording.info.counter_name(counter)),
+                "it happened too seldom; `-c 1` samples it each time",
             ));
         }
         Summary {

@@ -21,6 +21,8 @@ pub struct Selection {
     pub tids: Vec<u32>,
     /// Keeps threads while they have such a name.
     pub comms: Vec<Glob>,
+    /// Keeps threads while they are in such a cgroup, or in one below it.
+    pub cgroups: Vec<Glob>,
     /// Keeps what happened from this time on.
     pub since: Option<u64>,
     /// Keeps what happened up to and at this time.
@@ -100,13 +102,14 @@ impl Selection {
 
     /// Whether it keeps a call that was under way as the file began, when threads have no names yet.
     pub(crate) fn selects_from_the_start(&self, thread: Thread) -> bool {
-        self.matches_thread(thread, None) && !self.selects_during()
+        self.matches_thread(thread, None) && self.cgroups.is_empty() && !self.selects_during()
     }
 
     /// Whether it keeps the counts of acquisitions, which are for a process as a whole.
     pub fn counts_locks(&self) -> bool {
         self.tids.is_empty()
             && self.comms.is_empty()
+            && self.cgroups.is_empty()
             && !self.selects_times()
             && !self.selects_stacks()
     }
@@ -121,6 +124,7 @@ impl Selection {
             each("only-pid", &self.pids),
             each("tid", &self.tids),
             each("comm", &self.comms),
+            each("cgroup", &self.cgroups),
             each("since", time(self.since)),
             each("until", time(self.until)),
             each("function", &self.functions),
@@ -140,7 +144,10 @@ impl Selection {
     }
 
     pub(crate) fn selects_threads(&self) -> bool {
-        !(self.pids.is_empty() && self.tids.is_empty() && self.comms.is_empty())
+        !(self.pids.is_empty()
+            && self.tids.is_empty()
+            && self.comms.is_empty()
+            && self.cgroups.is_empty())
     }
 
     /// Whether `--function`, `--module` or `--root` is given.

@@ -7,7 +7,9 @@ use crate::selection::Selection;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use tracewright_recording::{Body, ModuleId, ProcessTable, Record, Recording, State, Thread};
+use tracewright_recording::{
+    Body, CounterId, ModuleId, ProcessTable, Record, Recording, State, Thread,
+};
 use tracewright_sort::SharedSort;
 
 /// What a process did before an exec keeps an entry of its own if it took this many nanoseconds.
@@ -34,6 +36,8 @@ pub struct Task {
     pub end: Option<u64>,
     /// The CPU time that its samples stand for, and their number.
     pub cpu: Weight,
+    /// The sum of the samples of the counter that the table was made for.
+    pub counted: u64,
     /// Nanoseconds asleep.
     pub sleeping: u64,
     /// Nanoseconds ready to run, without a CPU.
@@ -49,9 +53,13 @@ impl Task {
         task.and_then(|task| task.comm.as_deref()).unwrap_or("[unknown]")
     }
 
-    fn add_time(&mut self, body: &Body) {
+    fn add_time(&mut self, body: &Body, counter: Option<CounterId>) {
         match *body {
-            Body::Sample { weight, .. } => self.cpu += Weight { value: weight, count: 1 },
+            Body::Sample { weight, counted, .. } => {
+                self.cpu += Weight { value: weight, count: 1 };
+                let wanted = counted.filter(|it| Some(it.counter) == counter);
+                self.counted = self.counted.saturating_add(wanted.map_or(0, |it| it.count));
+            }
             Body::StateInterval { state, duration, .. } => {
                 let time = match state {
                     State::Sleeping => &mut self.sleeping,
@@ -99,7 +107,7 @@ impl Tasks {
 
     fn into_busiest_first(mut self) -> Vec<Task> {
         self.all.retain(|task| task.is_selected);
-        self.all.shared_sort_by_key(|task| (Reverse(task.cpu), task.start));
+        self.all.shared_sort_by_key(|task| (Reverse((task.counted, task.cpu)), task.start));
         self.all
     }
 }
@@ -111,9 +119,15 @@ pub struct TaskTable {
     live: ProcessTable,
     processes: Tasks,
     threads: Tasks,
+    counter: Option<CounterId>,
 }
 
 impl TaskTable {
+    /// A table that also adds up the samples of a counter, if it is given one.
+    pub fn counting(counter: Option<CounterId>) -> Self {
+        Self { counter, ..Self::default() }
+    }
+
     /// Reads a whole recording, so that each process and thread has its last name and its end.
     pub fn of(recording: &Recording) -> Self {
         let mut table = Self::default();
@@ -136,7 +150,7 @@ impl TaskTable {
             }
             if seen.is_selected {
                 task.is_selected = true;
-                task.add_time(&seen.record.body);
+                task.add_time(&seen.record.body, self.counter);
             }
         }
     }
@@ -231,7 +245,7 @@ mod tests {
         for record in [
             record(0, MAIN, exec(b"sh\0")),
             record(1, CHILD, Body::Fork { parent: MAIN }),
-            record(2, CHILD, Body::Sample { stack: StackId(0), weight }),
+            record(2, CHILD, Body::Sample { stack: StackId(0), weight, counted: None }),
             record(3, CHILD, exec(b"cc\0")),
         ] {
             table.add(&VisitedRecord::of(&record, None));

@@ -1,12 +1,13 @@
 //! Warnings for the selectors and the shaping flags that match nothing in a recording.
 
+use crate::cgroups::is_within;
 use crate::during::has_duration;
 use crate::named::{NameMatches, named_modules, target_modules};
 use crate::selection::Selection;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_pattern::{Target, nearest, plain_name};
+use tracewright_pattern::{Glob, Target, nearest, plain_name};
 use tracewright_recording::{Recording, Thread};
 
 /// Gives a warning for each such selector. `threads` has every thread, under each of its names.
@@ -54,6 +55,21 @@ pub(crate) fn unmatched_selectors(
     }
     warnings.extend(selection.shaping.unmatched(recording));
     warnings
+}
+
+/// Gives a warning for each `--cgroup` that matches none of the recording's `paths`.
+pub(crate) fn unmatched_cgroups(
+    selection: &Selection,
+    paths: &BTreeSet<Arc<str>>,
+) -> Vec<Diagnostic> {
+    let is_unmatched = |glob: &&Glob| !paths.iter().any(|path| is_within(path, glob));
+    let warn = |glob: &Glob| {
+        let typed = glob.to_string();
+        let names = paths.iter().flat_map(|path| path.split('/').chain([&**path]));
+        let near: Vec<_> = nearest(&typed, names).into_iter().map(str::to_owned).collect();
+        unmatched("cgroup", &typed, "cgroups", &near)
+    };
+    selection.cgroups.iter().filter(is_unmatched).map(warn).collect()
 }
 
 /// Gives a warning if a shaping flag's target matches no function.

@@ -58,11 +58,17 @@ pub(crate) fn unnamed_code_warnings(
     recorded.iter().map(|case| warn(case).with_relevance(relevance.clone())).collect()
 }
 
+/// What the shares are of.
+fn whole_name(Recording { info, .. }: &Recording) -> &'static str {
+    if info.sample_period.is_some() { "time" } else { "samples" }
+}
+
 fn warning(recording: &Recording, &Case { module, reason, cost }: &Case, whole: u64) -> Diagnostic {
     let message = format!(
-        "unnamed code in {} has {} of the time, {} with its callees: {}",
+        "unnamed code in {} has {} of the {}, {} with its callees: {}",
         recording.definitions.module(module).name(),
         percent(cost.own.value, whole),
+        whole_name(recording),
         percent(cost.total.value, whole),
         reason.reason()
     );
@@ -104,8 +110,12 @@ fn merged(recording: &Recording, cases: &[Case], whole: u64) -> Option<Diagnosti
         }
     };
     let named: Vec<_> = worst.iter().map(describe).collect();
-    let message =
-        format!("unnamed code has {} of the time: {}{more}", percent(own, whole), named.join(", "));
+    let message = format!(
+        "unnamed code has {} of the {}: {}{more}",
+        percent(own, whole),
+        whole_name(recording),
+        named.join(", ")
+    );
     let worst: Vec<_> = worst.iter().map(|case| (case.module, case.reason)).collect();
     Some(Diagnostic::new(message, advice::for_names(recording, &worst)))
 }
@@ -122,7 +132,9 @@ mod tests {
         let mut builder = Builder::new();
         for &(end, names, count) in samples {
             let stack = builder.stack_ending(end, names);
-            (0..count).for_each(|_| builder.add(10, MAIN, Body::Sample { stack, weight: 1 }));
+            (0..count).for_each(|_| {
+                builder.add(10, MAIN, Body::Sample { stack, weight: 1, counted: None })
+            });
         }
         let mut selection = Selection::default();
         selection.shaping.own_code = own_code;

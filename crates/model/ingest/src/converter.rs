@@ -1,15 +1,19 @@
 //! Takes input records in time order, and writes the recording.
 
 use crate::modules::Modules;
-use crate::processes::Processes;
+use crate::processes::{Process, Processes};
 use crate::stacks::{StackBuilder, StackEditor};
-use crate::{InputRecord, KernelSymbols, Kind, ModuleFile, StackedEvent, UserState};
+use crate::{
+    CgroupId, InputRecord, KernelSymbols, Kind, ModuleFile, Sample, SampledEvent, StackedEvent,
+    UserState,
+};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_channel::rules::{Key, KnownFrame, Rule};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Writer,
+    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Thread, Writer,
 };
 use tracewright_schema::Values;
 
@@ -20,6 +24,9 @@ pub struct Converter {
     modules: Modules,
     stacks: StackBuilder,
     sampled_time: u64,
+    cgroup_paths: FxHashMap<CgroupId, Option<String>>,
+    /// Whether every thread is introduced before its samples. One that is unknown has then exited.
+    knows_all_threads: bool,
 }
 
 impl Converter {
@@ -31,6 +38,8 @@ impl Converter {
             processes: Processes::default(),
             stacks: StackBuilder::new(arch),
             sampled_time: 0,
+            cgroup_paths: FxHashMap::default(),
+            knows_all_threads: false,
         }
     }
 
@@ -142,14 +151,32 @@ impl Converter {
 
     /// Converts the next record.
     pub fn take(&mut self, InputRecord { time, thread, kind }: InputRecord) {
-        let Self { writer, processes, modules, stacks, .. } = self;
+        let Self { writer, processes, modules, .. } = self;
         match kind {
-            Kind::Sample(sample) => {
-                let stack = stacks.build(&sample, processes.of(thread), modules, writer);
-                let weight = sample.weight;
+            Kind::Sample(mut sample) => {
+                let Sample { weight, counted, .. } = *sample;
+                sample.cgroup.into_iter().for_each(|id| self.enter_cgroup(time, thread, id));
+                let stack = self.sampled_stack(thread, &mut sample);
                 self.sampled_time = self.sampled_time.saturating_add(weight);
-                writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
+                self.writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Sample { stack, weight, counted },
+                });
             }
+            Kind::SampledEvent(event) => {
+                let SampledEvent { event_type, words, data, has_stack, mut sample } = *event;
+                sample.cgroup.into_iter().for_each(|id| self.enter_cgroup(time, thread, id));
+                let stack = has_stack.then(|| self.sampled_stack(thread, &mut sample));
+                let values = Values { words: &words, data: &data };
+                self.writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Event { event_type, values, stack },
+                });
+            }
+            Kind::InCgroup(id) => self.enter_cgroup(time, thread, id),
+            Kind::CgroupPath { id, path } => self.name_cgroup(id, Some(path)),
             Kind::Event(event) => {
                 let StackedEvent { event_type, words, data, user, call_site } = *event;
                 let stack = Some(self.event_stack(thread.pid, &user, call_site));
@@ -187,10 +214,69 @@ impl Converter {
                 writer.record(&Record { time, thread, body: Body::Lost { count, source } });
             }
             Kind::Throttled => writer.warn(Diagnostic::new(
-                "the kernel throttled sampling, so some CPU time has no samples",
-                "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
+                "the kernel throttled sampling, so part of the run has no samples",
+                "lower -F or raise -c, or raise the sysctl kernel.perf_event_max_sample_rate",
             )),
         }
+    }
+
+    fn sampled_stack(&mut self, thread: Thread, sample: &mut Sample) -> StackId {
+        let Self { writer, processes, modules, stacks, .. } = self;
+        let process = match self.knows_all_threads {
+            true => processes.known_mut(thread.pid),
+            false => Some(processes.of(thread)),
+        };
+        match process {
+            Some(process) => stacks.build(sample, process, modules, writer),
+            None => stacks.build(sample, &mut Process::default(), modules, writer),
+        }
+    }
+
+    fn enter_cgroup(&mut self, time: u64, thread: Thread, id: CgroupId) {
+        if self.processes.enter_cgroup(thread, id) {
+            self.write_cgroup(time, thread, id);
+        }
+    }
+
+    fn write_cgroup(&mut self, time: u64, thread: Thread, id: CgroupId) {
+        let unnamed = || format!("[cgroup {}]", id.0);
+        let path = &self.cgroup_paths.get(&id).cloned().flatten().unwrap_or_else(unnamed);
+        self.writer.record(&Record { time, thread, body: Body::Cgroup { path } });
+    }
+
+    /// Gives a cgroup's path, or says that it cannot be found.
+    pub fn name_cgroup(&mut self, id: CgroupId, path: Option<String>) {
+        self.cgroup_paths.insert(id, path);
+    }
+
+    /// Whether either has been done for it.
+    pub fn has_met_cgroup(&self, id: CgroupId) -> bool {
+        self.cgroup_paths.contains_key(&id)
+    }
+
+    /// Says again which cgroup each live thread is in, for a new file of a rotation.
+    pub fn repeat_cgroups(&mut self, time: u64) {
+        for (thread, id) in Vec::from_iter(self.processes.cgroups()) {
+            self.write_cgroup(time, thread, id);
+        }
+    }
+
+    /// From now on, a sample introduces no thread. Events on a CPU go on sampling one after its exit.
+    pub fn expect_all_threads(&mut self) {
+        self.knows_all_threads = true;
+    }
+
+    /// Ends a process whose threads' exits will not be seen.
+    pub fn end_process(&mut self, time: u64, pid: u32) {
+        for tid in self.processes.threads(pid) {
+            self.processes.exit(&mut self.writer, time, Thread { pid, tid });
+        }
+    }
+
+    /// Why the stack would end, if it were unwound.
+    pub fn stack_end(&mut self, pid: u32, user: &UserState) -> StackEnd {
+        let Self { processes, modules, stacks, .. } = self;
+        processes.known(pid).map_or(StackEnd::UnmappedCode, |it| stacks.end_of(user, it, modules))
     }
 
     /// Puts what is known so far in the file, so that it survives the recorder. An exec from before

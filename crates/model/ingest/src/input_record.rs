@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
 use tracewright_channel::rules::KnownFrame;
-use tracewright_recording::{EventTypeId, LossSource, State, Thread};
+use tracewright_recording::{Counted, EventTypeId, LossSource, State, Thread};
 
 /// One input of the [`crate::Converter`], from the kernel, `/proc` or the agent.
 pub struct InputRecord {
@@ -18,9 +18,9 @@ pub struct InputRecord {
 }
 
 impl InputRecord {
-    /// Whether `thread` is meaningful. Losses and wake-ups happen on no thread of the program's.
+    /// Whether `thread` is meaningful. Losses, wake-ups and cgroups' paths belong to no thread.
     pub fn has_thread(&self) -> bool {
-        !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. })
+        !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. } | Kind::CgroupPath { .. })
     }
 }
 
@@ -47,8 +47,10 @@ impl Timed for InputRecord {
 
 /// The kinds of input record, each with its data.
 pub enum Kind {
-    /// A CPU sample.
+    /// A sample of the CPU clock, or of a counter.
     Sample(Box<Sample>),
+    /// A sample of one of the kernel's tracepoints or probes.
+    SampledEvent(Box<SampledEvent>),
     /// An event that has a stack.
     Event(Box<StackedEvent>),
     /// The thread left a CPU and entered this state or, with `None`, got a CPU.
@@ -104,6 +106,15 @@ pub enum Kind {
         /// The new name.
         comm: String,
     },
+    /// The thread is in the cgroup with this id.
+    InCgroup(CgroupId),
+    /// A cgroup has this path. The record has no thread of its own.
+    CgroupPath {
+        /// The cgroup.
+        id: CgroupId,
+        /// Its path from the root of its hierarchy.
+        path: String,
+    },
     /// The thread ended.
     Exit,
     /// Some data could not be recorded.
@@ -117,8 +128,12 @@ pub enum Kind {
     Throttled,
 }
 
-/// A CPU sample whose stack is still to be unwound.
-#[derive(Default)]
+/// The low half of the kernel's id for a cgroup, which is also that of its folder's inode number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CgroupId(pub u32);
+
+/// A sample whose stack is still to be unwound.
+#[derive(Clone, Default)]
 pub struct Sample {
     /// Nanoseconds, once the reader has worked them out from the event's period.
     pub weight: u64,
@@ -130,6 +145,30 @@ pub struct Sample {
     /// From the agent: the address and the bytes of any stack that a handler on an alternate one has
     /// interrupted.
     pub outer_stack: Option<(u64, Vec<u8>)>,
+    /// `None` for a sample of the CPU clock. The reader works it out from the event's period.
+    pub counted: Option<Counted>,
+    /// The thread's cgroup, if the sample says.
+    pub cgroup: Option<CgroupId>,
+    /// The CPU gave the very instruction that caused it, with the registers from after that.
+    pub is_precise: bool,
+    /// The id and the total so far of each event in its group, if it has read them.
+    pub readings: Vec<(u64, u64)>,
+    /// A tracepoint's own bytes, if they are kept.
+    pub raw: Vec<u8>,
+}
+
+/// A hit of one of the kernel's tracepoints or probes.
+pub struct SampledEvent {
+    /// The tracepoint.
+    pub event_type: EventTypeId,
+    /// One word for each field, as in `Values`.
+    pub words: Vec<u64>,
+    /// The strings and bytes that the words refer to.
+    pub data: Vec<u8>,
+    /// Whether a stack was recorded with it.
+    pub has_stack: bool,
+    /// That stack, and the cgroup.
+    pub sample: Sample,
 }
 
 /// An event whose stack is still to be unwound, from its caller's return address.
@@ -160,6 +199,8 @@ pub enum UserState {
     },
     /// The kernel's own walk along frame pointers, innermost first.
     Chain(Vec<u64>),
+    /// The sampled instruction, and then each call that the CPU has seen no return from.
+    Branches(Vec<u64>),
     /// A walk of the whole stack by rules that the recorder has taught, innermost first.
     Walked(Vec<KnownFrame>),
     /// Registers and a copy of the stack, to be unwound with tables.

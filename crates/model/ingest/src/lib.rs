@@ -11,6 +11,7 @@ mod address_space;
 mod chains;
 mod converter;
 mod detours;
+pub mod event_names;
 mod finder;
 pub mod host;
 mod input_record;
@@ -24,16 +25,19 @@ mod processes;
 mod registers;
 mod resymbolize;
 mod stacks;
+mod tracepoint_format;
 
 pub use converter::Converter;
 pub use detours::{Planted, Stubs};
 pub use finder::{Finder, ModuleFile, VDSO, as_before_deletion};
 pub use input_record::{
-    Backing, Identity, InputRecord, Kind, Mapping, Sample, StackedEvent, UserState,
+    Backing, CgroupId, Identity, InputRecord, Kind, Mapping, Sample, SampledEvent, StackedEvent,
+    UserState,
 };
 pub use modules::Modules;
 pub use namer::KernelSymbols;
 pub use order::{TimeOrder, Timed};
-pub use registers::{registers_as_sampled, user_register_mask};
+pub use registers::{pc_and_sp, registers_as_sampled, user_register_mask};
 pub use resymbolize::{ResymbolizeScope, better_names, instructions_from_disk};
 pub use stacks::StackEditor;
+pub use tracepoint_format::TracepointFormat;

@@ -7,8 +7,10 @@ use crate::{Backing, Mapping, ModuleFile, jit_map};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tracewright_abi::{ElfAddress, LoadBias, RuntimeAddress};
-use tracewright_recording::{Frame, FrameId, Module, ModuleId, ModuleKind, Name, Writer};
+use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
+use tracewright_recording::{
+    CodeSegment, Frame, FrameId, Module, ModuleId, ModuleKind, Name, Writer,
+};
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
@@ -111,10 +113,12 @@ impl Modules {
         *self.ids.entry((module, discriminator)).or_insert_with_key(|(module, _)| {
             self.naming.add_module(module.clone(), source.clone());
             let id = writer.add_module(module);
-            if let Source::File(file) = &source
-                && let Some(soname) = file.binary.soname()
-            {
-                writer.add_module_alias(id, &soname);
+            if let Source::File(file) = &source {
+                file.binary.soname().iter().for_each(|soname| writer.add_module_alias(id, soname));
+                for (code, FileOffset(offset)) in file.binary.code_segments() {
+                    let size = code.end - code.start;
+                    writer.add_segment(CodeSegment { module: id, start: code.start, size, offset });
+                }
             }
             self.sources.push(source);
             self.agent =

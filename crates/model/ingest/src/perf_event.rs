@@ -1,6 +1,6 @@
 //! Parses the records of perf_event_open(2), from a ring or from a file.
 
-use crate::{Backing, Identity, InputRecord, Kind, Mapping, Sample, UserState};
+use crate::{Backing, CgroupId, Identity, InputRecord, Kind, Mapping, Sample, UserState};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -28,8 +28,14 @@ pub mod record_type {
     pub const SAMPLE: u32 = 9;
     /// Memory was mapped, and the record identifies its file.
     pub const MMAP2: u32 = 10;
+    /// Samples were dropped before they reached a ring.
+    pub const LOST_SAMPLES: u32 = 13;
     /// A thread left a CPU, or got one.
     pub const SWITCH: u32 = 14;
+    /// The same, from an event that watches a CPU.
+    pub const SWITCH_CPU_WIDE: u32 = 15;
+    /// A cgroup was made.
+    pub const CGROUP: u32 = 19;
 }
 
 /// The bits of `sample_type`.
@@ -64,6 +70,12 @@ pub mod field {
     pub const STACK_USER: u64 = 1 << 13;
     /// The event's id again, at a place that no other field shifts.
     pub const IDENTIFIER: u64 = 1 << 16;
+    /// A piece of a hardware trace.
+    pub const AUX: u64 = 1 << 20;
+    /// The id of the thread's cgroup.
+    pub const CGROUP: u64 = 1 << 21;
+    /// The sizes of the pages that hold the data and the code.
+    pub const PAGE_SIZES: u64 = 3 << 22;
 }
 
 const MISC_MODE: u16 = 7;
@@ -73,6 +85,7 @@ const MISC_COMM_EXEC: u16 = 1 << 13;
 const MISC_SWITCH_OUT: u16 = 1 << 13;
 const MISC_SWITCH_PREEMPTED: u16 = 1 << 14;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
+const MISC_EXACT_IP: u16 = 1 << 14;
 const CONTEXT_KERNEL: u64 = -128i64 as u64;
 const CONTEXT_USER: u64 = -512i64 as u64;
 const FIRST_CONTEXT: u64 = -4095i64 as u64;
@@ -178,6 +191,8 @@ pub enum RawBytes {
     /// Nothing that is read.
     #[default]
     Ignored,
+    /// A tracepoint's fields, which the reader will decode.
+    Kept,
     /// The fields of the tracepoint for wake-ups.
     WakeUp {
         /// Where the id of the woken thread is among them.
@@ -223,7 +238,8 @@ impl Layout {
         match header.kind {
             SAMPLE => return self.sample(header, Fields(body)).map(Some),
             MMAP | MMAP2 if header.misc & MISC_MMAP_DATA != 0 => return Ok(None),
-            MMAP | MMAP2 | COMM | FORK | EXIT | LOST | THROTTLE | SWITCH => {}
+            MMAP | MMAP2 | COMM | FORK | EXIT | LOST | THROTTLE | SWITCH | SWITCH_CPU_WIDE
+            | CGROUP => {}
             _ => return Ok(None),
         }
         let (mut fields, mut thread, mut time) = self.split_trailer(body)?;
@@ -250,11 +266,12 @@ impl Layout {
                 Kind::Lost { count, source: LossSource::Samples }
             }
             THROTTLE => Kind::Throttled,
-            SWITCH if header.misc & MISC_SWITCH_OUT == 0 => Kind::Switch(None),
-            SWITCH if header.misc & MISC_SWITCH_PREEMPTED == 0 => {
-                Kind::Switch(Some(State::Sleeping))
-            }
-            SWITCH => Kind::Switch(Some(State::Preempted)),
+            CGROUP => Kind::CgroupPath { id: CgroupId(fields.u64()? as u32), path: fields.text()? },
+            SWITCH | SWITCH_CPU_WIDE => Kind::Switch(match header.misc {
+                misc if misc & MISC_SWITCH_OUT == 0 => None,
+                misc if misc & MISC_SWITCH_PREEMPTED == 0 => Some(State::Sleeping),
+                _ => Some(State::Preempted),
+            }),
             _ => {
                 thread = fields.thread()?;
                 Kind::Map(Box::new(mapping(header, fields)?))
@@ -286,7 +303,7 @@ impl Layout {
         let (thread, time) = self.thread_and_time(&mut fields)?;
         fields.take(self.size_of(ADDR | ID | STREAM_ID | CPU))?;
         let weight = self.optional(PERIOD, &mut fields)?.unwrap_or(0);
-        self.skip_counters(&mut fields)?;
+        let readings = self.readings(&mut fields)?;
 
         let mut kernel_chain = Vec::new();
         let mut user_chain = Vec::new();
@@ -303,8 +320,14 @@ impl Layout {
         if header.is_in_kernel() && kernel_chain.is_empty() {
             kernel_chain.extend(ip);
         }
+        let is_precise = header.misc & MISC_EXACT_IP != 0;
+        let own_chain = if header.is_in_kernel() { &mut kernel_chain } else { &mut user_chain };
+        if is_precise && let Some((first, ip)) = own_chain.first_mut().zip(ip) {
+            // The chain starts where the interrupt came, which is later.
+            *first = ip;
+        }
         match self.raw {
-            RawBytes::Ignored => {}
+            RawBytes::Ignored | RawBytes::Kept => {}
             RawBytes::WakeUp { tid_offset } => {
                 let _size = fields.u32()?;
                 fields.take(tid_offset.into())?;
@@ -321,17 +344,42 @@ impl Layout {
                 return Ok(InputRecord { time, thread, kind });
             }
         }
-        self.skip_raw_and_branches(&mut fields)?;
-
+        let raw = self.raw_bytes(&mut fields)?;
+        let calls = self.open_calls(&mut fields)?;
+        let cgroup = self.cgroup(&fields)?;
+        let pc = ip.filter(|_| !header.is_in_kernel());
         let user = if self.has(REGS_USER) && self.has(STACK_USER) {
             self.stack_copy(&mut fields)?
+        } else if !calls.is_empty() {
+            UserState::Branches(
+                user_chain.first().copied().or(pc).into_iter().chain(calls).collect(),
+            )
         } else if user_chain.is_empty() {
-            UserState::NotRecorded { pc: ip.filter(|_| !header.is_in_kernel()).map(RuntimeAddress) }
+            UserState::NotRecorded { pc: pc.map(RuntimeAddress) }
         } else {
             UserState::Chain(user_chain)
         };
-        let kind = Kind::Sample(Box::new(Sample { weight, kernel_chain, user, outer_stack: None }));
-        Ok(InputRecord { time, thread, kind })
+        let sample = Sample {
+            weight,
+            kernel_chain,
+            user,
+            cgroup,
+            is_precise,
+            readings,
+            raw,
+            ..Sample::default()
+        };
+        Ok(InputRecord { time, thread, kind: Kind::Sample(Box::new(sample)) })
+    }
+
+    /// It is found from the sample's end, past which come only fields of a fixed size.
+    fn cgroup(&self, rest: &Fields) -> Result<Option<CgroupId>, Short> {
+        if !self.has(field::CGROUP) || self.has(field::AUX) {
+            return Ok(None);
+        }
+        let size = self.size_of(field::CGROUP | field::PAGE_SIZES) as usize;
+        let start = rest.0.len().checked_sub(size).ok_or(Short)?;
+        Ok(Some(CgroupId(Fields(&rest.0[start..]).u32()?)))
     }
 
     fn stack_copy(&self, fields: &mut Fields) -> Result<UserState, Short> {
@@ -352,32 +400,56 @@ impl Layout {
         })
     }
 
-    fn skip_counters(&self, fields: &mut Fields) -> Result<(), Short> {
+    /// The id and the value of each counter. Without ids they cannot be told apart, and are left out.
+    fn readings(&self, fields: &mut Fields) -> Result<Vec<(u64, u64)>, Short> {
         const TIMES: u64 = 0b11;
-        const ID_AND_LOST: u64 = 0b10100;
+        const ID: u64 = 0b100;
         const GROUP: u64 = 0b1000;
-        if self.has(field::READ) {
-            let present = |bits: u64| u64::from((self.read_format & bits).count_ones());
-            let counters = if present(GROUP) == 1 { fields.u64()? } else { 1 };
-            fields.take(8 * present(TIMES))?;
-            fields.take(counters.saturating_mul(8 * (1 + present(ID_AND_LOST))))?;
+        const LOST: u64 = 0b10000;
+        let mut readings = Vec::new();
+        if !self.has(field::READ) {
+            return Ok(readings);
         }
-        Ok(())
+        let size_of = |bits: u64| 8 * u64::from((self.read_format & bits).count_ones());
+        let is_group = self.read_format & GROUP != 0;
+        let counters = if is_group { fields.u64()? } else { 1 };
+        // A group has its times once, before the values.
+        let (shared_times, own_times) = if is_group { (TIMES, 0) } else { (0, TIMES) };
+        fields.take(size_of(shared_times))?;
+        for _ in 0..counters {
+            let value = fields.u64()?;
+            fields.take(size_of(own_times))?;
+            if self.read_format & ID != 0 {
+                readings.push((fields.u64()?, value));
+            }
+            fields.take(size_of(LOST))?;
+        }
+        Ok(readings)
     }
 
-    fn skip_raw_and_branches(&self, fields: &mut Fields) -> Result<(), Short> {
+    fn raw_bytes(&self, fields: &mut Fields) -> Result<Vec<u8>, Short> {
+        let size = if self.has(field::RAW) { fields.u32()? } else { 0 };
+        let bytes = fields.take(size.into())?;
+        Ok(if matches!(self.raw, RawBytes::Kept) { bytes.to_vec() } else { Vec::new() })
+    }
+
+    /// The addresses of the calls in a branch stack, innermost first. Other branches say nothing of
+    /// the stack, so there are none unless the CPU has dropped each call at its return.
+    fn open_calls(&self, fields: &mut Fields) -> Result<Vec<u64>, Short> {
+        const CALL_STACK: u64 = 1 << 11;
         const HARDWARE_INDEX: u64 = 1 << 17;
         const COUNTERS: u64 = 1 << 19;
-        if self.has(field::RAW) {
-            let size = fields.u32()?;
-            fields.take(size.into())?;
-        }
-        if let Some(branches) = self.optional(field::BRANCH_STACK, fields)? {
-            let word_if = |bit: u64| if self.branch_sample_type & bit == 0 { 0 } else { 8 };
-            fields.take(word_if(HARDWARE_INDEX))?;
-            fields.take(branches.saturating_mul(24 + word_if(COUNTERS)))?;
-        }
-        Ok(())
+        /// A branch is its source, its target and its flags.
+        const WORDS: u64 = 3;
+        let Some(branches) = self.optional(field::BRANCH_STACK, fields)? else {
+            return Ok(Vec::new());
+        };
+        let word_if = |bit: u64| if self.branch_sample_type & bit == 0 { 0 } else { 8 };
+        fields.take(word_if(HARDWARE_INDEX))?;
+        let sources = fields.words(branches.saturating_mul(WORDS))?.step_by(WORDS as usize);
+        fields.take(branches.saturating_mul(word_if(COUNTERS)))?;
+        let is_call_stack = self.branch_sample_type & CALL_STACK != 0;
+        Ok(sources.take_while(|&source| is_call_stack && source != 0).collect())
     }
 }
 
@@ -410,6 +482,22 @@ fn mapping(header: Header, mut fields: Fields) -> Result<Mapping, Short> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_call_stack_of_branches_is_a_stack_and_other_branches_are_none() {
+        let sample_type = field::IP | field::BRANCH_STACK;
+        let body = [0xa, 2, 0xb, 1, 0, 0xc, 2, 0].map(u64::to_le_bytes).concat();
+        let stack = |branch_sample_type| {
+            let layout = Layout { sample_type, branch_sample_type, ..Layout::default() };
+            let record = layout.parse(Header { kind: 9, misc: 2, size: 8 + body.len() }, &body);
+            let Kind::Sample(sample) = record.unwrap().unwrap().kind else {
+                panic!("it is no sample")
+            };
+            sample.user
+        };
+        assert!(matches!(stack(1 << 11), UserState::Branches(calls) if calls == [0xa, 0xb, 0xc]));
+        assert!(matches!(stack(1 << 3), UserState::NotRecorded { .. }));
+    }
 
     #[test]
     fn a_sample_is_split_into_its_kernel_and_user_frames() {

@@ -1,8 +1,9 @@
 //! Follows processes from fork to exit, and writes their part of the timeline.
 
+use crate::CgroupId;
 use crate::address_space::{AddressSpace, Region};
 use crate::detours::Detours;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use tracewright_abi::RuntimeAddress;
 use tracewright_recording::{Body, ModuleId, Program, Record, Thread, Writer};
@@ -53,7 +54,8 @@ pub struct Process {
     pub has_run: bool,
     /// The first file that was mapped.
     program: Option<ModuleId>,
-    threads: FxHashSet<u32>,
+    /// Each live thread, with the cgroup that the recording has last given for it.
+    threads: FxHashMap<u32, Option<CgroupId>>,
     pending_exec: Option<PendingExec>,
 }
 
@@ -68,8 +70,29 @@ impl Processes {
     pub fn of(&mut self, thread: Thread) -> &mut Process {
         let running = || Process { has_run: true, ..Process::default() };
         let process = self.live.entry(thread.pid).or_insert_with(running);
-        process.threads.insert(thread.tid);
+        process.threads.entry(thread.tid).or_default();
         process
+    }
+
+    pub fn known_mut(&mut self, pid: u32) -> Option<&mut Process> {
+        self.live.get_mut(&pid)
+    }
+
+    /// Notes a thread's cgroup, and says whether that is news.
+    pub fn enter_cgroup(&mut self, thread: Thread, id: CgroupId) -> bool {
+        let known = self.known_mut(thread.pid).and_then(|it| it.threads.get_mut(&thread.tid));
+        known.is_none_or(|cgroup| cgroup.replace(id) != Some(id))
+    }
+
+    /// Each live thread whose cgroup is known.
+    pub fn cgroups(&self) -> impl Iterator<Item = (Thread, CgroupId)> {
+        self.live.iter().flat_map(|(&pid, process)| {
+            process.threads.iter().filter_map(move |(&tid, &id)| Some((Thread { pid, tid }, id?)))
+        })
+    }
+
+    pub fn threads(&self, pid: u32) -> Vec<u32> {
+        self.known(pid).into_iter().flat_map(|process| process.threads.keys().copied()).collect()
     }
 
     pub fn known(&self, pid: u32) -> Option<&Process> {
@@ -97,7 +120,9 @@ impl Processes {
             let child = Process { space, detours, program, has_run: true, ..<_>::default() };
             self.live.insert(thread.pid, child);
         }
-        self.of(thread);
+        // A reader takes it to be in its parent's cgroup.
+        let cgroup = self.known(parent.pid).and_then(|it| *it.threads.get(&parent.tid)?);
+        self.of(thread).threads.insert(thread.tid, cgroup);
         writer.record(&Record { time, thread, body: Body::Fork { parent } });
     }
 

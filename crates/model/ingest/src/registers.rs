@@ -1,5 +1,6 @@
 //! From perf's register numbers to DWARF's.
 
+use crate::UserState;
 use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_unwind::Registers;
 
@@ -70,6 +71,34 @@ pub fn registers_as_sampled(
     Some((all.keys().map(|number| 1 << number).sum(), all.into_values().collect()))
 }
 
+/// The program counter and the stack pointer among a sample's registers.
+pub fn pc_and_sp(arch: Arch, mask: u64, values: &[u64]) -> Option<(u64, u64)> {
+    let registers = convert(arch, mask, values)?.registers;
+    Some((registers.pc().0, registers.sp()?.0))
+}
+
+/// A precise sample on x86-64 has the address of an instruction, but the stack from after it. If that
+/// was a call, this takes off the return address that it pushed.
+pub fn undo_call(arch: Arch, user: &mut UserState) {
+    const SP: u32 = 7;
+    const CALL_LENGTHS: std::ops::RangeInclusive<u64> = 2..=8;
+    let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } = user else {
+        return;
+    };
+    let position = |number: u32| {
+        let below = (*register_mask & ((1 << number) - 1)).count_ones() as usize;
+        (*register_mask >> number & 1 == 1).then_some(below)
+    };
+    if arch == Arch::X86_64
+        && let Some((sp, pc)) = position(SP).zip(position(X86_64.pc))
+        && let Some(&top) = stack.first_chunk()
+        && CALL_LENGTHS.contains(&u64::from_le_bytes(top).wrapping_sub(registers[pc]))
+    {
+        registers[sp] = registers[sp].wrapping_add(8);
+        stack.drain(..8);
+    }
+}
+
 pub struct SampledRegisters {
     pub registers: Registers,
     pub may_be_in_exec: bool,
@@ -91,4 +120,28 @@ pub fn convert(arch: Arch, mask: u64, values: &[u64]) -> Option<SampledRegisters
     let (register, values) = numbering.in_exec;
     let may_be_in_exec = value(register).is_some_and(|it| values.contains(&it));
     Some(SampledRegisters { registers, may_be_in_exec })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_return_address_of_the_sampled_call_is_taken_off() {
+        let undone = |top: u64| {
+            let stack = [top, 7].map(u64::to_le_bytes).concat();
+            let registers = vec![0x800, 0x1000];
+            let mut user = UserState::Copy {
+                is_32_bit: false,
+                registers,
+                register_mask: 3 << 7,
+                stack,
+                hit_limit: false,
+            };
+            undo_call(Arch::X86_64, &mut user);
+            let UserState::Copy { registers, stack, .. } = user else { panic!("it is no copy") };
+            (registers[0], stack.len())
+        };
+        assert_eq!([0x1005, 0x1000, 0x2000].map(undone), [(0x808, 8), (0x800, 16), (0x800, 16)]);
+    }
 }

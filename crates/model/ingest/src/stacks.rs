@@ -86,11 +86,14 @@ impl StackBuilder {
 
     pub fn build(
         &mut self,
-        sample: &Sample,
+        sample: &mut Sample,
         process: &mut Process,
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
+        if sample.is_precise && sample.kernel_chain.is_empty() {
+            registers::undo_call(self.arch, &mut sample.user);
+        }
         process.has_run |= sample.kernel_chain.is_empty();
         let end = self.walk(&sample.user, sample.outer_stack.as_ref(), false, process, modules);
         let mut stack = self.intern_user_frames(end, &process.space, modules, writer);
@@ -196,6 +199,11 @@ impl StackBuilder {
         Some(rules.collect())
     }
 
+    /// Why a stack would end, if it were built.
+    pub fn end_of(&mut self, user: &UserState, process: &Process, modules: &Modules) -> StackEnd {
+        self.walk(user, None, false, process, modules)
+    }
+
     /// Time in the agent is charged to the program's frame that caused it.
     fn drop_agents_frames(&mut self, space: &AddressSpace, modules: &Modules) {
         if modules.agent.is_some() {
@@ -225,6 +233,11 @@ impl StackBuilder {
                 let is_code = |frame: &RawFrame| process.space.region_at(frame.address).is_some();
                 self.frames.extend(frames.take_while(|frame| !frame.guessed || is_code(frame)));
                 StackEnd::FramePointers
+            }
+            UserState::Branches(addresses) => {
+                // Each is the address of a call itself, and not of what follows it.
+                self.frames.extend(addresses.iter().map(|&address| exact(RuntimeAddress(address))));
+                StackEnd::BranchStack
             }
             UserState::Walked(frames) => {
                 self.frames.extend(frames.iter().map(as_raw));

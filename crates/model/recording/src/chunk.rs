@@ -31,7 +31,8 @@ pub mod kind {
     pub const LOCKS: u16 = 15;
     pub const WAITS: u16 = 16;
     pub const TALLIES: u16 = 17;
-    pub const LAST: u16 = TALLIES;
+    pub const SEGMENTS: u16 = 18;
+    pub const LAST: u16 = SEGMENTS;
 }
 
 /// What comes before each chunk's compressed payload.

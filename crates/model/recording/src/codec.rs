@@ -3,7 +3,8 @@
 use crate::event_codec::{EventDecoder, FIRST_TAG};
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{
-    Body, Definitions, LockId, LossSource, ModuleId, PairId, Program, StackId, State, Thread, Wait,
+    Body, Counted, CounterId, Definitions, LockId, LossSource, MAX_COUNTERS, ModuleId, PairId,
+    Program, StackId, State, Thread, Wait,
 };
 use tracewright_abi::RuntimeAddress;
 
@@ -23,6 +24,10 @@ const CALLS: u32 = 11;
 const WAIT: u32 = 12;
 const ACQUIRED: u32 = 13;
 const STRETCH: u32 = 14;
+/// The last tag before those of events. A second tag follows it, which is one of those below.
+const EXTENDED: u32 = 15;
+const COUNTER_SAMPLE: u64 = 0;
+const CGROUP: u64 = 1;
 
 fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
     out.put_varint(tag.into());
@@ -38,7 +43,17 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
         Body::Event { .. } | Body::Leave { .. } => {
             unreachable!("these have an encoder of their own")
         }
-        Body::Sample { stack, weight } => put_numbers(out, SAMPLE, &[stack.0.into(), weight]),
+        Body::Sample { stack, weight, counted: None } => {
+            put_numbers(out, SAMPLE, &[stack.0.into(), weight])
+        }
+        Body::Sample { stack, weight, counted: Some(Counted { counter, count }) } => {
+            let fields = [COUNTER_SAMPLE, stack.0.into(), weight, counter.0.into(), count];
+            put_numbers(out, EXTENDED, &fields);
+        }
+        Body::Cgroup { path } => {
+            put_numbers(out, EXTENDED, &[CGROUP]);
+            out.put_bytes(path.as_bytes());
+        }
         Body::Fork { parent } => put_numbers(out, FORK, &[parent.pid.into(), parent.tid.into()]),
         Body::Exec(program) => {
             put_numbers(out, EXEC, &[]);
@@ -98,7 +113,9 @@ pub fn body<'a, 'input: 'a>(
         SAMPLE => Body::Sample {
             stack: StackId(input.index(defined.stacks.count())?),
             weight: input.varint()?,
+            counted: None,
         },
+        EXTENDED => extended(input, defined)?,
         FORK => Body::Fork { parent: Thread { pid: input.u32()?, tid: input.u32()? } },
         EXEC => Body::Exec(program(input, defined)?),
         ATTACH => Body::Attach { parent_pid: input.optional()?, program: program(input, defined)? },
@@ -123,6 +140,21 @@ pub fn body<'a, 'input: 'a>(
         LOST => {
             Body::Lost { count: input.varint()?, source: input.variant(LossSource::from_number)? }
         }
+        _ => return Err(Malformed("a record is of an unknown kind")),
+    })
+}
+
+fn extended<'a>(input: &mut Input<'a>, defined: &Definitions) -> Decoded<Body<'a>> {
+    Ok(match input.varint()? {
+        COUNTER_SAMPLE => Body::Sample {
+            stack: StackId(input.index(defined.stacks.count())?),
+            weight: input.varint()?,
+            counted: Some(Counted {
+                counter: CounterId(input.index(MAX_COUNTERS)? as u8),
+                count: input.varint()?,
+            }),
+        },
+        CGROUP => Body::Cgroup { path: input.text()? },
         _ => return Err(Malformed("a record is of an unknown kind")),
     })
 }

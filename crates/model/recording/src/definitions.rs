@@ -146,6 +146,32 @@ impl CodeBytes {
     }
 }
 
+/// Where an executable segment of an ELF file is in that file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CodeSegment {
+    /// The module that it is part of.
+    pub module: ModuleId,
+    /// The ELF address of its first byte.
+    pub start: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// The file offset of its first byte.
+    pub offset: u64,
+}
+
+impl CodeSegment {
+    /// Whether the frame's instruction is in it.
+    pub fn holds(&self, frame: &Frame) -> bool {
+        frame.module == self.module && frame.instruction().wrapping_sub(self.start) < self.size
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        for number in [self.module.0.into(), self.start, self.size, self.offset] {
+            out.put_varint(number);
+        }
+    }
+}
+
 /// The tables that records refer to. The lookups panic on an id from another recording.
 #[derive(Debug, Default)]
 pub struct Definitions {
@@ -155,6 +181,8 @@ pub struct Definitions {
     pub frames: Vec<Frame>,
     /// Every stack, by [`crate::StackId`].
     pub stacks: Stacks,
+    /// The executable segments of the modules that are ELF files.
+    pub segments: Vec<CodeSegment>,
     /// The machine code of the hottest functions.
     pub code: Vec<CodeBytes>,
     /// Indexed by [`EventTypeId`]. Each tracepoint and each hooked function has one.
@@ -209,6 +237,16 @@ impl Definitions {
 
     pub(crate) fn read_frame(&mut self, input: &mut Input) -> Decoded<()> {
         self.frames.push(Frame::decode(input, self.modules.len())?);
+        Ok(())
+    }
+
+    pub(crate) fn read_segment(&mut self, input: &mut Input) -> Decoded<()> {
+        self.segments.push(CodeSegment {
+            module: ModuleId(input.index(self.modules.len())?),
+            start: input.varint()?,
+            size: input.varint()?,
+            offset: input.varint()?,
+        });
         Ok(())
     }
 

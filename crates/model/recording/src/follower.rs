@@ -50,6 +50,11 @@ impl Follower {
         &self.recording
     }
 
+    /// Gives up those definitions and warnings.
+    pub fn into_recording(self) -> Recording {
+        self.recording
+    }
+
     /// Takes the tap's next message, and visits the records that are now known to be in order.
     pub fn take<E>(
         &mut self,

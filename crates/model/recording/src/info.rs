@@ -1,6 +1,6 @@
 //! Facts about a recording as a whole. They are stored as JSON, so that keys can be added.
 
-use crate::ContinuedCall;
+use crate::{ContinuedCall, Counter};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -25,6 +25,9 @@ pub struct Info {
     pub command: Vec<String>,
     /// Nanoseconds of CPU time between samples, if stacks were sampled.
     pub sample_period: Option<u64>,
+    /// The other perf events that were sampled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counters: Vec<Counter>,
     /// Why the agent's timers took the samples, if they did so in place of perf events.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timer_cause: Option<String>,

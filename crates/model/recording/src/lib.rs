@@ -11,6 +11,7 @@
 mod calls;
 mod chunk;
 mod codec;
+mod counters;
 mod definitions;
 mod event_codec;
 mod event_run;
@@ -41,8 +42,9 @@ mod writer;
 
 pub use calls::{ContinuedCall, HookProblem, Hooked, Pair, PairId};
 pub use chunk::{FORMAT_VERSION, MAGIC};
+pub use counters::{Counted, Counter, CounterId, MAX_COUNTERS};
 pub use definitions::{
-    CodeBytes, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
+    CodeBytes, CodeSegment, Definitions, EventTypeId, Frame, FrameId, Module, ModuleId, ModuleKind,
 };
 pub use event_codec::{PlainCall, PlainCalls};
 pub use event_run::{EventRun, RunSource, RunType};

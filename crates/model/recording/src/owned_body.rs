@@ -23,7 +23,9 @@ impl<'a> Body<'a> {
                 name: program.comm,
             },
             Self::Wait(wait) => Parts { bytes: wait.holders.0, ..Parts::default() },
-            Self::Rename { comm } => Parts { name: comm, ..Parts::default() },
+            Self::Rename { comm: name } | Self::Cgroup { path: name } => {
+                Parts { name, ..Parts::default() }
+            }
             _ => Parts::default(),
         }
     }
@@ -49,7 +51,8 @@ impl<'a> Body<'a> {
                 Body::Attach { parent_pid, program: relend(program) }
             }
             Self::Rename { .. } => Body::Rename { comm: parts.name },
-            Self::Sample { stack, weight } => Body::Sample { stack, weight },
+            Self::Cgroup { .. } => Body::Cgroup { path: parts.name },
+            Self::Sample { stack, weight, counted } => Body::Sample { stack, weight, counted },
             Self::Calls { pair, count } => Body::Calls { pair, count },
             Self::Acquired { lock, count } => Body::Acquired { lock, count },
             Self::StateInterval { state, duration, stack } => {

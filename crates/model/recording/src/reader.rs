@@ -198,6 +198,7 @@ impl Recording {
                 self.end = Some(end);
             }
             kind::MODULES => each(&mut |input| defined.read_module(input))?,
+            kind::SEGMENTS => each(&mut |input| defined.read_segment(input))?,
             kind::FRAMES => each(&mut |input| defined.read_frame(input))?,
             kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
             kind::CODE => each(&mut |input| defined.read_code(input))?,

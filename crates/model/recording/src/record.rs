@@ -1,7 +1,7 @@
 //! What happened, when, and on which thread.
 
 use crate::stored_enum::stored_enum;
-use crate::{EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
+use crate::{Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
@@ -40,12 +40,15 @@ pub struct Record<'a> {
 /// The kinds of record, each with its data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Body<'a> {
-    /// The thread spent `weight` nanoseconds on a CPU, at about this stack.
+    /// The thread used CPU time, or caused what a counter counts, at about this stack.
     Sample {
         /// The sampled stack.
         stack: StackId,
-        /// The CPU time that the sample stands for, in nanoseconds.
+        /// The CPU time that the sample stands for, in nanoseconds. It is 0 for a counter that does
+        /// not measure that.
         weight: u64,
+        /// `None` unless a counter took the sample.
+        counted: Option<Counted>,
     },
     /// A tracepoint fired, or a span or a function was entered.
     Event {
@@ -118,6 +121,11 @@ pub enum Body<'a> {
         /// The new name.
         comm: &'a str,
     },
+    /// The thread is in this cgroup from now on, as are the threads and processes that it starts.
+    Cgroup {
+        /// The cgroup's path from the root of its hierarchy.
+        path: &'a str,
+    },
     /// A module was mapped into the process.
     Load {
         /// The executable or library.
@@ -142,6 +150,15 @@ pub enum Body<'a> {
 }
 
 impl Body<'_> {
+    /// The CPU time of a sample that measures it.
+    #[inline]
+    pub fn cpu_time(self) -> Option<u64> {
+        match self {
+            Self::Sample { weight, counted, .. } if weight > 0 || counted.is_none() => Some(weight),
+            _ => None,
+        }
+    }
+
     /// The record's stack, if it has one.
     pub fn stack(mut self) -> Option<StackId> {
         self.stack_mut().copied()

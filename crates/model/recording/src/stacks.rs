@@ -43,6 +43,8 @@ stored_enum! {
         ProgramReplaced = 15,
         /// The stack stands for running time in which no sample was taken.
         NotSampled = 16,
+        /// The stack is the CPU's record of the latest calls, which holds only so many.
+        BranchStack = 17,
     }
 }
 
@@ -74,6 +76,7 @@ impl StackEnd {
             Self::NotRecorded => "the stack was not recorded",
             Self::ProgramReplaced => "exec was replacing the program",
             Self::NotSampled => "it ran, but was not sampled",
+            Self::BranchStack => "the CPU's record of calls ended",
         }
     }
 }

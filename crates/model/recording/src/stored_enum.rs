@@ -74,7 +74,7 @@ mod tests {
             UnreadableMemory = 4, NoTable = 5, UnreadableModule = 6, UnmappedCode = 7,
             BadTable = 8, UnknownRegister = 9, NoProgress = 10, TooDeep = 11,
             UnsupportedArch = 12, FramePointers = 13, NotRecorded = 14, ProgramReplaced = 15,
-            NotSampled = 16
+            NotSampled = 16, BranchStack = 17
         }
         check! {
             LockKind:

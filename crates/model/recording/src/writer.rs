@@ -8,9 +8,9 @@ use crate::rotation::LiveProcesses;
 use crate::stream::Stream;
 use crate::wire::Put;
 use crate::{
-    Body, CodeBytes, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info, Lock, LockId,
-    Module, ModuleId, Name, Pair, PairId, Record, RecordBatch, RunSource, StackId, StackTable,
-    Stacks, Tap, TapMessage, Thread,
+    Body, CodeBytes, CodeSegment, Definitions, Ending, EventTypeId, Frame, FrameId, Hooked, Info,
+    Lock, LockId, Module, ModuleId, Name, Pair, PairId, Record, RecordBatch, RunSource, StackId,
+    StackTable, Stacks, Tap, TapMessage, Thread,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -30,6 +30,7 @@ const CHUNK_SIZE: usize = 96 << 10;
 #[derive(Default)]
 struct Pending {
     modules: Vec<u8>,
+    segments: Vec<u8>,
     event_types: Vec<u8>,
     pairs: Vec<u8>,
     locks: Vec<u8>,
@@ -169,6 +170,11 @@ impl Writer {
         module.encode(&mut self.pending.modules);
         self.modules.push(module.clone());
         ModuleId(self.modules.len() as u32 - 1)
+    }
+
+    /// Says where some of a module's code is in its file.
+    pub fn add_segment(&mut self, segment: CodeSegment) {
+        segment.encode(&mut self.pending.segments);
     }
 
     /// Notes the last part of a path that the module was started or loaded under.
@@ -326,6 +332,7 @@ impl Writer {
             }
         };
         define(output, kind::MODULES, &mut pending.modules);
+        define(output, kind::SEGMENTS, &mut pending.segments);
         define(output, kind::FRAMES, &mut stack_table.pending_frames);
         define(output, kind::STACKS, &mut stack_table.pending_stacks);
         define(output, kind::EVENT_TYPES, &mut pending.event_types);

@@ -54,7 +54,7 @@ fn write(samples: &[(Sample, bool)]) -> (Vec<u8>, Vec<(usize, usize)>) {
             writer.name_frame(frame, &[name]);
             stack = writer.intern_stack(stack, frame);
         }
-        let body = Body::Sample { stack, weight: sample.weight };
+        let body = Body::Sample { stack, weight: sample.weight, counted: None };
         writer.record(&Record { time: sample.time, thread: sample.thread, body });
         if *flush {
             writer.flush();
@@ -77,7 +77,7 @@ fn read(bytes: &[u8]) -> (Vec<Sample>, Vec<Diagnostic>) {
     let recording = open(bytes).unwrap();
     let (defined, mut samples) = (&recording.definitions, Vec::new());
     let Ok(damage) = recording.visit(|&Record { time, thread, body }| {
-        if let Body::Sample { stack, weight } = body {
+        if let Body::Sample { stack, weight, .. } = body {
             let frames = defined.stacks.frames(stack);
             let addresses = frames.map(|frame| defined.frame(frame).address).collect();
             samples.push(Sample {

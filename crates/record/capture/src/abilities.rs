@@ -1,7 +1,7 @@
 //! What this machine lets this user record, found by trying each thing on ourselves.
 
 use crate::agent::{AgentCollector, AgentOptions};
-use crate::perf::{Sampler, preferred_ring_size};
+use crate::perf::{Sampler, Wanted, preferred_ring_size};
 use crate::sample_rate::sample_period;
 use crate::{Error, procfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -46,7 +46,14 @@ pub fn try_all(frequency: u32) -> Vec<Ability> {
 fn sampler(frequency: u32) -> Result<(Sampler, u64), Error> {
     let (_, registers) = crate::machine::architecture()?;
     let period = sample_period(frequency)?;
-    Ok((Sampler::new(Some(period), false, registers)?, period))
+    Ok((
+        Sampler::new(Wanted {
+            period: Some(period),
+            register_mask: registers,
+            ..Wanted::default()
+        })?,
+        period,
+    ))
 }
 
 fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
@@ -71,7 +78,7 @@ fn buffers(sampler: &Sampler, period: u64) -> Result<String, Error> {
 }
 
 fn attaching(sampler: &mut Sampler) -> Result<String, Error> {
-    sampler.watch_processes(&mut vec![std::process::id()], drop)?.stop();
+    sampler.watch_processes(&mut vec![std::process::id()], 1, drop)?.stop();
     Ok("to sample a running process of this user".into())
 }
 

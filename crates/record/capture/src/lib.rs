@@ -26,15 +26,18 @@ mod perf_collector;
 mod pipeline;
 mod procfs;
 mod rotation;
+mod running;
 mod sample_rate;
 mod session;
 mod signals;
 mod sink;
+mod snapshot;
 mod sources;
 mod stage;
 mod standby;
 mod walk_check;
 mod watcher;
+mod wide;
 
 #[cfg(feature = "fuzzing")]
 pub use agent::fuzzing::FuzzRecorder;
@@ -45,12 +48,15 @@ pub use agent::{
 pub use attach::can_inject;
 pub use error::Error;
 pub use launch::{Exit, Launched, find_on_path};
+pub use perf::{CounterRequest, PerfEvent, Rate};
 pub use rotation::{Rotation, RotationLimit};
 pub use sample_rate::highest_sample_rate;
 pub use session::{IN_FLIGHT, Limits, Options, Outcome, Session, Target, program_of};
 pub use signals::Interruption;
+pub use snapshot::{LockWait, Snapshot, ThreadSnapshot};
 pub use sources::{
-    CallSource, CpuSource, EventSource, KprobeSite, KprobeSource, LockSource, OffCpuSource, Source,
+    CallSource, CounterSource, CpuSource, EventSource, KprobeSite, KprobeSource, LockSource,
+    OffCpuSource, Source,
 };
 use tracewright_kernel::clock;
 pub use tracewright_kernel::clock::{now as monotonic_now, unix_now};

@@ -9,6 +9,8 @@ use tracewright_abi::{Arch, ElfAddress, FileOffset, RuntimeAddress};
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_ingest::{Backing, Finder, Identity, Mapping, ModuleFile, VDSO};
 
+const MAX_NAMESPACES: usize = 64;
+
 #[derive(Default)]
 pub struct MappedFiles {
     /// By mount namespace, or 0 for ours.
@@ -39,6 +41,10 @@ impl MappedFiles {
             let namespace = procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount)
                 .then(|| procfs::Namespace::of(tid, procfs::NamespaceKind::Mount))
                 .and_then(|found| Some(found.ok()?.inode));
+            // Containers come and go, and a finder keeps its files open.
+            if self.finders.len() > MAX_NAMESPACES {
+                self.finders.retain(|&namespace, _| namespace == 0);
+            }
             self.finders
                 .entry(namespace.unwrap_or(0))
                 .or_insert_with(|| finder_for(tid))

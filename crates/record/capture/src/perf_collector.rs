@@ -5,6 +5,7 @@ use crate::inbox::Outbox;
 use crate::item::Item;
 use crate::perf::{OpenEvents, Sampler};
 use crate::watcher::Watcher;
+use crate::wide::Wide;
 use crate::{Error, standby};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -27,21 +28,43 @@ pub struct PerfCollector {
     in_exec: FxHashMap<u32, String>,
 }
 
+/// What the events are opened on.
+pub enum Watched<'a> {
+    /// The next program that this thread launches.
+    NextChild,
+    /// Running processes, of which the user has named so many. The others are their descendants.
+    Processes(usize),
+    Wide(&'a Wide),
+}
+
 impl PerfCollector {
-    /// Watches processes that have been running since before a time, or else the next child.
+    /// `pids` comes to hold the processes that were running at `time`, and are watched.
     pub fn start(
         mut sampler: Sampler,
-        running: Option<(&mut Vec<u32>, u64)>,
+        watched: Watched,
+        (pids, time): (&mut Vec<u32>, u64),
         order: &mut TimeOrder<Item>,
         outbox: &Outbox,
         writer: &mut Writer,
     ) -> Result<Self, Error> {
         let mut watcher = Watcher::new();
-        let totals = match running {
-            None => sampler.watch_next_child()?,
-            Some((pids, time)) => {
-                let totals = sampler.watch_processes(pids, |it| writer.warn(it))?;
-                watcher.catch_up(pids, time, order)?;
+        let totals = match watched {
+            Watched::NextChild => sampler.watch_next_child()?,
+            Watched::Processes(named) => {
+                let totals = sampler.watch_processes(pids, named, |it| writer.warn(it))?;
+                watcher.catch_up(pids, named, time, order)?;
+                totals
+            }
+            Watched::Wide(wide) => {
+                let totals = sampler.watch_cpus(wide.scope())?;
+                // Reading all processes takes long, and meanwhile nobody empties the rings.
+                totals.enable(|source| source == LossSource::Processes)?;
+                let survey = wide.survey();
+                watcher.catch_up(&survey.pids, 0, time, order)?;
+                survey.add_cgroups(time, order);
+                *pids = survey.pids;
+                wide.warning().into_iter().for_each(|warning| writer.warn(warning));
+                totals.enable(|_| true)?;
                 totals
             }
         };

@@ -3,6 +3,7 @@
 use crate::item::Item;
 use crate::sink::Sink;
 use crate::stage::{Stage, Summary};
+use crate::wide::Turnover;
 use tracewright_ingest::{Converter, InputRecord, Kind, TimeOrder};
 use tracewright_recording::Writer;
 
@@ -11,13 +12,21 @@ pub struct Pipeline {
     pub stages: Vec<Box<dyn Stage>>,
     /// The last step, which unwinds stacks and owns the writer.
     pub converter: Converter,
-    /// The one process whose items are wanted, if not all are.
-    pub only_pid: Option<u32>,
+    /// The processes whose items are wanted, if not all are.
+    pub only_pids: Option<Vec<u32>>,
+    /// `None` unless a cgroup or the whole machine is recorded.
+    pub turnover: Option<Turnover>,
 }
 
 impl Pipeline {
     pub fn new(converter: Converter) -> Self {
-        Self { order: TimeOrder::default(), stages: Vec::new(), converter, only_pid: None }
+        Self {
+            order: TimeOrder::default(),
+            stages: Vec::new(),
+            converter,
+            only_pids: None,
+            turnover: None,
+        }
     }
 
     pub fn sink(&mut self) -> Sink<'_> {
@@ -30,9 +39,18 @@ impl Pipeline {
 
     /// Passes on the items up to `time`. `observe` sees each before the stages do.
     pub fn advance(&mut self, time: u64, mut observe: impl FnMut(&Item, &mut Converter)) {
-        let Self { order, stages, converter, only_pid } = self;
+        let Self { order, stages, converter, only_pids, turnover } = self;
         for mut item in order.release(time) {
-            if only_pid.zip(item.pid()).is_some_and(|(wanted, pid)| wanted != pid) {
+            if only_pids
+                .as_ref()
+                .zip(item.pid())
+                .is_some_and(|(wanted, pid)| !wanted.contains(&pid))
+            {
+                continue;
+            }
+            if let (Some(turnover), Item::Record(record)) = (&mut *turnover, &item)
+                && !turnover.admit(record, converter)
+            {
                 continue;
             }
             observe(&item, converter);
@@ -41,6 +59,7 @@ impl Pipeline {
                 convert(record, stages, converter);
             }
         }
+        turnover.iter_mut().for_each(|turnover| turnover.catch_up(time, converter));
         stages.iter_mut().for_each(|stage| stage.catch_up(time, converter));
     }
 

@@ -8,14 +8,19 @@ pub fn highest_sample_rate() -> u32 {
     limit.and_then(|limit| limit.max(1).try_into().ok()).unwrap_or(u32::MAX)
 }
 
-pub fn sample_period(frequency: u32) -> Result<u64, Error> {
+/// Gives the frequency back, if the kernel allows it.
+pub fn check_frequency(frequency: u32) -> Result<u32, Error> {
     match highest_sample_rate() {
         limit if frequency > limit => Err(Error::refused(
             format!("the kernel allows at most {limit} samples a second"),
             "lower -F, or raise the sysctl kernel.perf_event_max_sample_rate",
         )),
-        _ => Ok(out_of_step(1_000_000_000 / u64::from(frequency))),
+        _ => Ok(frequency),
     }
+}
+
+pub fn sample_period(frequency: u32) -> Result<u64, Error> {
+    Ok(out_of_step(1_000_000_000 / u64::from(check_frequency(frequency)?)))
 }
 
 /// Lengthens a period by 2% to 3%, which differs from run to run. With the golden ratio in that

@@ -51,21 +51,27 @@ impl Watcher {
         });
     }
 
-    /// Adds the records that would have come, had we watched the processes from their start.
+    /// Adds the records that would have come, had we watched the processes from their start. The first
+    /// `named` of them have to be there.
     pub fn catch_up(
         &mut self,
         pids: &[u32],
+        named: usize,
         time: u64,
         order: &mut TimeOrder<Item>,
     ) -> Result<(), Error> {
-        let first = self.records_so_far(pids[0], time)?;
-        // A descendant may have ended since it was listed.
-        let others = pids[1..].iter().flat_map(|&pid| self.records_so_far(pid, time)).flatten();
-        first.into_iter().chain(others).for_each(|record| order.push(Item::Record(record)));
+        for (index, &pid) in pids.iter().enumerate() {
+            match self.records_so_far(pid, time) {
+                Ok(records) => records.into_iter().for_each(|it| order.push(Item::Record(it))),
+                Err(error) if index < named => return Err(error),
+                // It may have ended since it was listed.
+                Err(_) => {}
+            }
+        }
         Ok(())
     }
 
-    fn records_so_far(&mut self, pid: u32, time: u64) -> Result<Vec<InputRecord>, Error> {
+    pub fn records_so_far(&mut self, pid: u32, time: u64) -> Result<Vec<InputRecord>, Error> {
         let threads = procfs::threads(pid);
         let live = *threads.first().unwrap_or(&pid);
         let record = |tid, kind| InputRecord { time, thread: Thread { pid, tid }, kind };

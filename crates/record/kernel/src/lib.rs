@@ -18,3 +18,4 @@ pub mod perf;
 pub mod procfs;
 pub mod ptrace;
 mod syscall;
+mod syscall_names;

@@ -42,22 +42,20 @@ pub fn run_live(
     console: Console,
 ) -> Result<LiveOutcome, Error> {
     let program = target.program();
-    let is_attached = matches!(target, Target::Attach(_));
+    // A script is given one process at most.
+    let running = if let Target::Attach(pids) = target { pids.first().copied() } else { None };
+    let is_attached = running.is_some();
     let parent_pid = if is_attached { 0 } else { std::process::id() };
     let mut resolved_points = points::resolve_all(&script, program.as_deref())?;
     let has_agent = engine != Engine::Kernel
-        && match *target {
-            Target::Attach(pid) => engine == Engine::Agent || can_inject(pid),
-            Target::Launch(_) => true,
-        };
+        && running.is_none_or(|pid| engine == Engine::Agent || can_inject(pid));
     limits::check(
         &script,
         &resolved_points,
         if has_agent { Source::Agent } else { Source::Kernel },
         console,
     )?;
-    let scope =
-        if let Target::Attach(pid) = *target { Scope::Process(pid) } else { Scope::NextCommand };
+    let scope = running.map_or(Scope::NextCommand, Scope::Process);
     let kernel = InstalledProbes::install(&script, &mut resolved_points, scope, console)?;
     let (sender, inputs) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &resolved_points, sender.clone()));

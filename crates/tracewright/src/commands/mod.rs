@@ -12,5 +12,7 @@ pub mod print;
 pub mod record;
 pub mod report;
 pub mod run;
+pub mod stacks;
+pub mod top;
 pub mod view;
 mod view_code;

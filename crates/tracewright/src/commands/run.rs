@@ -102,7 +102,9 @@ pub fn run(
     let output = output.as_deref();
     match input {
         Some(path) => over_recording(script, &path, output),
-        None if let Some(pid) = pid => beside_program(script, Target::Attach(pid), engine, output),
+        None if let Some(pid) = pid => {
+            beside_program(script, Target::Attach(vec![pid]), engine, output)
+        }
         None if command.is_empty() => {
             tracewright_run::run_alone(script, &|| create(output), CONSOLE)?;
             Ok(0)

@@ -49,7 +49,7 @@ pub fn run(
     Arguments { input, output, source, baseline, weighting, selectors }: Arguments,
 ) -> Result<(), Failure> {
     let recording = input.open()?;
-    let mut selection = weighting.with(selectors);
+    let mut selection = weighting.with(selectors, &recording.info)?;
     // The page shapes the stacks itself, so that its reader can undo that.
     let shaping = std::mem::take(&mut selection.shaping);
     let name =

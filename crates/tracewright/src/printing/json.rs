@@ -75,8 +75,13 @@ struct Details<'a> {
 impl Details<'_> {
     fn body(&mut self, object: &mut Object, body: Body) {
         match body {
-            Body::Sample { stack, weight } => {
-                object.put("weight_ns", weight);
+            Body::Cgroup { path } => object.put("path", path),
+            Body::Sample { stack, counted, .. } => {
+                object.put("weight_ns", body.cpu_time());
+                if let Some(counted) = counted {
+                    object.put("event", self.recording.info.counter_name(counted.counter));
+                    object.put("weight", counted.count);
+                }
                 self.stack(object, stack);
             }
             Body::Event { event_type, values, stack } => {

@@ -32,6 +32,7 @@ pub(super) fn kind(recording: &Recording, seen: &VisitedRecord) -> &'static str 
         Body::Exit { .. } => "exit",
         Body::ThreadExit => "thread_end",
         Body::Rename { .. } => "rename",
+        Body::Cgroup { .. } => "cgroup",
         Body::Load { .. } => "load",
         Body::Unload { .. } => "unload",
         Body::Lost { .. } => "lost",

@@ -140,6 +140,10 @@ fn details(recording: &Recording, body: Body) -> String {
         None => program.executable.map(path).unwrap_or_default(),
     };
     match body {
+        Body::Sample { counted: Some(counted), .. } => {
+            format!("{} {}", counted.count, recording.info.counter_name(counted.counter))
+        }
+        Body::Cgroup { path } => path.into(),
         Body::Sample { weight, .. } => text::time(weight),
         Body::Leave { event_type, duration, unwound, .. } => {
             let name = &recording.definitions.event_type(event_type).name;

@@ -25,7 +25,7 @@ fn remarks(
 /// The counts that head a report, in one line.
 pub fn line(recording: &Recording, summary: &Summary) -> String {
     let mut parts = Vec::new();
-    if recording.info.sample_period.is_some() {
+    if recording.info.has_samples() {
         parts.push(text::counted(summary.health.samples.all, "sample"));
     }
     if summary.health.samples.all > 0 {
@@ -63,7 +63,7 @@ pub fn line(recording: &Recording, summary: &Summary) -> String {
 
 /// How many samples there are for each second of the CPU time that they stand for.
 fn rate(summary: &Summary) -> Option<u64> {
-    (u128::from(summary.health.samples.all) * 1_000_000_000)
+    (u128::from(summary.health.timed_samples) * 1_000_000_000)
         .checked_div(summary.health.sampled_time.into())
         .map(|it| it as u64)
 }
@@ -93,6 +93,8 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
         ("complete stacks", share(summary.health.samples.complete)),
     ];
     facts.extend(engine(recording, summary).map(|it| ("sampled by", it)));
+    let counters = recording.info.counters.iter();
+    facts.extend(counters.map(|counter| ("sampled on", counter.name.clone())));
     facts.extend(recording.info.inner_pid.map(|it| ("inner pid", it.to_string())));
     for &(end, count) in &summary.health.samples.incomplete {
         facts.push(("incomplete", format!("{}: {}", share(count), end.reason())));
@@ -154,6 +156,7 @@ pub fn to_json(recording: &Recording, summary: &Summary) -> Value {
         "samples": summary.health.samples.all,
         "engine": recording.info.sample_period.map(|_| if recording.info.timer_cause.is_some() { "agent" } else { "kernel" }),
         "sample_rate": rate(summary),
+        "counters": Vec::from_iter(recording.info.counters.iter().map(|it| &it.name)),
         "inner_pid": recording.info.inner_pid,
         "complete_stacks": summary.health.samples.complete,
         "incomplete_stacks": incomplete.collect::<Value>(),

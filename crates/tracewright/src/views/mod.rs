@@ -28,7 +28,8 @@ pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
 use tracewright_analysis::{
-    ChargeKind, Detail, FunctionTable, LockTable, Metric, Selection, Slowest, Summary, TaskTable,
+    CgroupTable, ChargeKind, Detail, FunctionTable, LockTable, Metric, Selection, Slowest, Summary,
+    TaskTable,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
@@ -57,6 +58,8 @@ pub enum View {
     Processes,
     /// Threads
     Threads,
+    /// The cgroups of a recording of -a or --cgroup
+    Cgroups,
     /// Programs and libraries
     Modules,
     /// How often each tracepoint fired, and how long spans took
@@ -68,11 +71,11 @@ pub enum View {
 impl View {
     /// The view that a recording is shown by when none is asked for.
     pub fn fitting(recording: &Recording) -> Self {
-        let Info { has_tracepoints, sample_period, has_locks, has_off_cpu, .. } = recording.info;
+        let Info { has_tracepoints, has_locks, has_off_cpu, .. } = recording.info;
         if has_locks {
             Self::Locks
         } else if has_tracepoints
-            && sample_period.is_none()
+            && !recording.info.has_samples()
             && !has_off_cpu
             && !recording.has_hooks()
         {
@@ -101,13 +104,17 @@ impl View {
         let selection = &self.weighted(selection.clone());
         let detail = match self {
             Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
+            Self::Cgroups => Detail::Charges,
             _ => Detail::Totals,
         };
-        let mut processes = TaskTable::default();
+        let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
+        let mut processes = TaskTable::counting(metric.counter());
+        let mut cgroups = CgroupTable::new(metric);
         let mut locks = LockTable::default();
         let mut slowest = Slowest::new(recording, selection, max_rows);
         let mut summary = selection.summarize(recording, detail, |recording, seen| match self {
             Self::Processes | Self::Threads => processes.add(seen),
+            Self::Cgroups => cgroups.add(seen),
             Self::Slowest => slowest.add(recording, seen),
             Self::Locks => locks.add(recording, seen),
             _ => {}
@@ -130,8 +137,9 @@ impl View {
             Self::Annotate => {
                 annotate::annotate(recording, profile, selection, &mut summary.warnings)
             }
-            Self::Processes => processes::processes(recording, processes),
-            Self::Threads => processes::threads(recording, processes),
+            Self::Processes => processes::processes(recording, processes, metric),
+            Self::Threads => processes::threads(recording, processes, metric),
+            Self::Cgroups => processes::cgroups(cgroups),
             Self::Modules => functions::modules(recording, profile),
             Self::Events => events::events(recording, &summary.events),
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),

@@ -1,14 +1,15 @@
-//! Time by process and by thread.
+//! Time by process, by thread and by cgroup.
 
-use super::sheet::{Cell, Column, Look, Row, Shape, Sheet, column, json_only, number};
+use super::sheet::{Cell, Column, Look, Row, SELF, Shape, Sheet, column, json_only, number};
 use crate::terminal::table::Need;
 use std::rc::Rc;
-use tracewright_analysis::{ProcessNode, Task, TaskTable, process_tree};
+use tracewright_analysis::{CgroupTable, Metric, ProcessNode, Task, TaskTable, process_tree};
 use tracewright_recording::{Info, Recording};
 use tracewright_sort::SharedSort;
 
-const COMMON: [Column; 7] = [
+const COMMON: [Column; 8] = [
     column("cpu_ns", "cpu", Look::Share),
+    number("count", "count"),
     number("unsampled_ns", "unsampled").need(Need::Low),
     number("sleeping_ns", "sleeping"),
     number("preempted_ns", "preempted").need(Need::Medium),
@@ -21,27 +22,39 @@ const TOTAL_CPU: usize = 1;
 
 fn cells<'a>(
     recording: &Recording,
+    metric: &Metric,
     task: &Task,
     others: impl IntoIterator<Item = Cell<'a>>,
 ) -> Vec<Cell<'a>> {
     let Info { has_off_cpu, sample_period, .. } = recording.info;
     let wall = Cell::Time(task.end.unwrap_or(recording.duration()).saturating_sub(task.start));
-    let cpu = Cell::Time(task.cpu.value);
+    let cpu = cpu_time(recording, task.cpu.value);
+    let counted = Cell::amount(metric.counter().map(|_| task.counted));
     let samples = Cell::Count(task.cpu.count);
     let unsampled = Cell::time((has_off_cpu && sample_period.is_some()).then_some(task.unsampled));
     let sleeping = Cell::time(has_off_cpu.then_some(task.sleeping));
     let preempted = Cell::time(has_off_cpu.then_some(task.preempted));
-    [cpu, unsampled, sleeping, preempted, wall, samples, Cell::Id(task.thread.pid.into())]
+    [cpu, counted, unsampled, sleeping, preempted, wall, samples, Cell::Id(task.thread.pid.into())]
         .into_iter()
         .chain(others)
         .collect()
+}
+
+/// Where only counters took samples, nothing is known of the CPU time.
+fn cpu_time(Recording { info, .. }: &Recording, time: u64) -> Cell<'static> {
+    Cell::time((info.sample_period.is_some() || info.counters.is_empty()).then_some(time))
 }
 
 fn comm(task: &Task) -> Cell<'static> {
     Cell::text(task.comm.as_deref().map(str::to_owned))
 }
 
-fn process_cells<'a>(recording: &'a Recording, task: &Task, total_cpu: u64) -> Vec<Cell<'a>> {
+fn process_cells<'a>(
+    recording: &'a Recording,
+    metric: &Metric,
+    task: &Task,
+    total_cpu: u64,
+) -> Vec<Cell<'a>> {
     let executable =
         task.executable.map(|id| recording.definitions.module(id).path.to_string_lossy());
     let command = task.argv.clone().map(Cell::Words).unwrap_or_else(|| {
@@ -52,8 +65,8 @@ fn process_cells<'a>(recording: &'a Recording, task: &Task, total_cpu: u64) -> V
     let status = Cell::id(task.status);
     let argv = task.argv.clone().map_or(Cell::Unknown, Cell::Words);
     let own = [parent, command, argv, comm(task), Cell::text(executable), status];
-    let mut cells = cells(recording, task, own);
-    cells.insert(TOTAL_CPU, Cell::Time(total_cpu));
+    let mut cells = cells(recording, metric, task, own);
+    cells.insert(TOTAL_CPU, cpu_time(recording, total_cpu));
     cells
 }
 
@@ -67,16 +80,18 @@ fn process_columns(parent_title: &'static str) -> Vec<Column> {
 }
 
 /// The `processes` view. Its text is a tree, unless it is sorted, and its JSON is a list.
-pub fn processes(recording: &Recording, table: TaskTable) -> Sheet<'_> {
+pub fn processes<'a>(recording: &'a Recording, table: TaskTable, metric: &'a Metric) -> Sheet<'a> {
     let tasks = Rc::new(table.into_processes());
     let tree = process_tree(&tasks);
     let mut busiest_first = tree.clone();
     busiest_first.shared_sort_by_key(|node| node.index);
-    let cells =
-        move |node: ProcessNode| process_cells(recording, &tasks[node.index], node.total_cpu);
+    let cells = move |node: ProcessNode| {
+        process_cells(recording, metric, &tasks[node.index], node.total_cpu)
+    };
     let list = busiest_first.into_iter().map(cells.clone());
     Sheet::new(process_columns("parent"), list.clone()).with_text(move |request| {
-        if request.order.is_some() {
+        // The tree is weighed by CPU time.
+        if request.order.is_some() || metric.counter().is_some() {
             return request.table(Sheet::new(process_columns("parent"), list));
         }
         let shape = Shape::Family(tree.iter().map(|node| node.total_cpu).collect());
@@ -86,10 +101,23 @@ pub fn processes(recording: &Recording, table: TaskTable) -> Sheet<'_> {
 }
 
 /// The `threads` view.
-pub fn threads(recording: &Recording, table: TaskTable) -> Sheet<'_> {
+pub fn threads<'a>(recording: &'a Recording, table: TaskTable, metric: &'a Metric) -> Sheet<'a> {
     let rows = table.into_threads().into_iter();
-    let rows = rows
-        .map(move |task| cells(recording, &task, [Cell::Id(task.thread.tid.into()), comm(&task)]));
+    let rows = rows.map(move |task| {
+        cells(recording, metric, &task, [Cell::Id(task.thread.tid.into()), comm(&task)])
+    });
     let own = [number("tid", "tid").need(Need::Essential), column("comm", "name", Look::Name)];
     Sheet::new([&COMMON[..], &own].concat(), rows)
+}
+
+/// The `cgroups` view.
+pub fn cgroups<'a>(table: CgroupTable) -> Sheet<'a> {
+    let rows = table.into_rows().into_iter().map(|row| {
+        let path = row.path.as_deref().unwrap_or("[unknown]").to_owned();
+        let processes = Cell::Count(row.pids.len() as u64);
+        vec![Cell::Amount(row.weight.value), processes, Cell::Text(path.into())]
+    });
+    let columns =
+        vec![SELF, number("processes", "processes"), column("cgroup", "cgroup", Look::Name)];
+    Sheet::new(columns, rows)
 }

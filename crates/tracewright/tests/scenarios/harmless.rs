@@ -75,8 +75,8 @@ fn a_setuid_program_keeps_its_privilege_and_is_named() {
 fn perfs_habits_work_or_say_what_to_type() {
     let lab = Lab::new();
     lab.sh("tracewright record -g --call-graph dwarf -o x true; tracewright report -i x --stdio");
-    lab.fails("tracewright record -a touch ran", 125, &["-p PID"]);
-    lab.fails("tracewright record -e cycles touch ran", 125, &["--cpu"]);
+    lab.fails("tracewright record -c 1 touch ran", 125, &["--sample-on page-faults"]);
+    lab.fails("tracewright record -e cylces touch ran", 125, &["`cycles`"]);
     lab.fails("tracewright record --count 1000 touch ran", 125, &["-F HZ"]);
     lab.fails("tracewright script -i x", 2, &["tracewright print"]);
     assert!(!lab.path("ran").exists());

@@ -2,12 +2,13 @@
 
 use crate::lab::{Lab, assert_about_ms, number};
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 const RECORD: &str = "perf record -q -e cpu-clock -F 999 -o perf.data";
 
 #[test]
-fn plain_compressed_and_piped_files_hold_as_many_samples_as_perf_sees() {
-    check_sample_counts(&["-o data ./shares", "-z -o - ./shares >data"]);
+fn a_compressed_pipe_holds_as_many_samples_as_perf_sees() {
+    check_sample_counts(&["-z -o - ./shares >data"]);
 }
 
 fn check_sample_counts(outputs: &[&str]) {
@@ -49,7 +50,10 @@ fn a_running_process_and_a_second_event() {
     ));
     service.finish();
     assert_eq!(lab.stacks_from("serve", "perf.data --comm server")[0].1, "complete");
-    lab.report("perf.data").assert_warns("samples of other events were left out");
+    assert!(
+        number(&lab.report("perf.data --weight task-clock").row("function", "serve")["self_ns"])
+            > 0
+    );
 }
 
 #[test]
@@ -64,14 +68,32 @@ fn a_rebuilt_binary_is_not_mistaken_for_the_one_that_ran() {
     lab.report("perf.data").assert_warns("stacks: another build has taken its place");
 }
 
+/// How many samples perf finds of each event, and the sum of their periods.
+fn perfs_sums(lab: &Lab, file: &str) -> BTreeMap<String, (u64, u64)> {
+    let mut sums = BTreeMap::<_, (u64, u64)>::new();
+    for line in lab.sh(&format!("perf script -i {file} -G -F event,period")).stdout.lines() {
+        let (period, event) = line.trim().split_once(' ').unwrap();
+        let sum = sums.entry(event.trim().trim_end_matches(':').into()).or_default();
+        *sum = (sum.0 + 1, sum.1 + period.parse::<u64>().unwrap());
+    }
+    sums
+}
+
+fn check_counters(how: &str) {
+    let lab = Lab::with("faults");
+    lab.sh(&format!("perf record -q -N {how}"));
+    let mut sums = BTreeMap::<String, (u64, u64)>::new();
+    for sample in lab.records("sample", "data") {
+        let sum = sums.entry(sample["event"].as_str().unwrap().into()).or_default();
+        *sum = (sum.0 + 1, sum.1 + number(&sample["weight"]));
+    }
+    assert!(sums.len() == 2 && sums == perfs_sums(&lab, "data"), "{how}: {sums:?}");
+    lab.report("data").row("function", "many");
+}
+
 #[test]
-fn samples_that_do_not_measure_time_are_refused() {
-    let lab = Lab::new();
-    lab.fails(
-        "perf record -q -o perf.data -e page-faults -c 1 true; tracewright report perf.data",
-        1,
-        &["perf.data", "-e cpu-clock"],
-    );
+fn counters_in_a_folder_of_threads_agree_with_perf() {
+    check_counters("--threads -e faults:u,cs -c 3 -o data ./faults");
 }
 
 /// perf shows each frame's file offset, less one for a return address.
@@ -156,7 +178,54 @@ mod long_tier {
     }
 
     #[test]
-    fn so_do_compressed_files_and_plain_pipes() {
-        super::check_sample_counts(&["-z -o data ./shares", "-o - ./shares >data"]);
+    fn counters_in_groups_pipes_and_compressed_folders_agree_with_perf() {
+        check_counters("-e '{faults,cs}:S' -c 50 --no-inherit -o data ./faults");
+        check_counters("-e faults,cs -F 5000 -o - ./faults >data");
+        check_counters("--threads -z -e faults,cs -c 1 -g -o data ./faults 9");
+    }
+
+    #[test]
+    fn tracepoints_have_their_fields_and_stacks_also_from_a_pipe() {
+        let lab = Lab::new();
+        let events = "-e sched:sched_process_exec -e syscalls:sys_enter_write --call-graph dwarf";
+        let program = "/bin/dd if=/dev/zero of=/dev/null bs=77 count=30 status=none";
+        // perf mounts tracefs, and would leave it so.
+        lab.sh(&format!("unshare -m sh -ec 'perf record -q {events} -o file {program}; perf record -q {events} -o - {program} >pipe'"));
+        for file in ["file", "pipe"] {
+            let events = lab.records("event", file);
+            let (exec, writes) = events.split_first().unwrap();
+            assert!(
+                exec["name"] == "sched:sched_process_exec"
+                    && exec["fields"]["filename"] == "/bin/dd",
+                "{exec}"
+            );
+            assert_eq!(exec["fields"]["pid"], exec["pid"]);
+            assert!(
+                writes.len() == 30 && writes.iter().all(|it| it["stack_end"] == "complete"),
+                "{writes:?}"
+            );
+            assert_eq!(writes[0]["fields"]["count"], 77);
+        }
+    }
+
+    #[test]
+    fn a_folder_that_lacks_a_file_is_refused_and_a_cut_one_gives_the_rest() {
+        let lab = Lab::with("faults");
+        lab.sh("perf record -q --threads -e faults -c 1 -o data ./faults; truncate -s -3 $(ls -S data/data.* | head -1)");
+        lab.report("data").assert_warns("is cut short");
+        lab.fails(
+            "mv data/data.1 data/data.7; tracewright report data",
+            1,
+            &["`data.1` is missing"],
+        );
+    }
+
+    #[test]
+    fn files_and_plain_pipes_hold_as_many_samples_as_perf_sees() {
+        super::check_sample_counts(&[
+            "-o data ./shares",
+            "-z -o data ./shares",
+            "-o - ./shares >data",
+        ]);
     }
 }

@@ -47,6 +47,12 @@ impl Binary {
             .unwrap_or_default()
     }
 
+    /// The ELF addresses of each executable segment, with the file offset of the first.
+    pub fn code_segments(&self) -> impl Iterator<Item = (std::ops::Range<u64>, FileOffset)> {
+        let code = self.segments(PT_LOAD).filter(|segment| segment.is_executable);
+        code.map(|it| (it.address..it.address.saturating_add(it.file_size), FileOffset(it.offset)))
+    }
+
     /// Where an address is in the file, or `None` if no segment loads it from the file.
     pub fn file_offset(&self, address: ElfAddress) -> Option<FileOffset> {
         self.locate(address.0).map(|(offset, _)| FileOffset(offset))

@@ -147,7 +147,8 @@ pub(crate) fn machine(arch: Arch) -> Option<&'static Machine> {
     }
 }
 
+/// DWARF's number for the stack pointer.
 #[inline]
-pub(crate) fn stack_pointer(arch: Arch) -> u16 {
+pub fn stack_pointer(arch: Arch) -> u16 {
     machine(arch).unwrap_or(&ppc64::MACHINE).sp
 }

@@ -214,8 +214,11 @@ impl<'a> Exporter<'a> for Dataset<'a> {
         let place = (time, thread);
         let recording = self.recording;
         match seen.record.body {
-            Body::Sample { stack, weight } => {
-                self.add_with_stack(TableId::Samples, place, &[integer(weight)], Some(stack))
+            Body::Sample { stack, weight, counted } => {
+                let event = counted.map(|it| recording.info.counter_name(it.counter));
+                let count = Cell::Integer(counted.map(|it| it.count));
+                let own = [integer(weight), Cell::Text(event), count];
+                self.add_with_stack(TableId::Samples, place, &own, Some(stack))
             }
             Body::Event { event_type, values, stack } => {
                 let event = recording.definitions.event_type(event_type);

@@ -56,7 +56,10 @@ pub fn tables() -> [(&'static str, Vec<Column>); 9] {
     let count = ("count", Integer);
     [
         ("recordings", [SOURCE, RECORDING].concat()),
-        ("samples", of_records(&[&[("weight_ns", Integer)], STACK])),
+        (
+            "samples",
+            of_records(&[&[("weight_ns", Integer), ("event", Text), ("weight", Integer)], STACK]),
+        ),
         ("events", of_records(&[&[name, ("kind", Text), fields], STACK])),
         (
             "calls",

@@ -3,7 +3,7 @@
 mod interning;
 mod messages;
 
-use crate::fields::{self, FieldValue};
+use crate::fields::{self, FieldValue, OwnKey};
 use crate::timeline::{self, Entry, Exporter, category};
 use interning::Interner;
 use messages::{Annotation, Packet, PerfSample, Process, Trace, Track, TrackEvent};
@@ -11,7 +11,7 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use tracewright_analysis::{Selection, Slice, SliceEnd, Summary, Task, TaskTable, VisitedRecord};
+use tracewright_analysis::{Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
 use tracewright_recording::{Body, LockKind, Record, Recording, StackId, State, Thread, Wait};
 use tracewright_schema::Number;
 
@@ -141,8 +141,8 @@ impl<W: Write> Writer<'_, W> {
     }
 
     fn annotations(&self, Entry { fields, stack }: Entry) -> Vec<Annotation> {
-        let fields = fields.into_iter().map(|(name, value)| annotation(name, value));
-        fields.chain(self.stack("stack", stack)).collect()
+        let stack = self.stack(OwnKey::Stack.beside(&fields), stack);
+        fields.into_iter().map(|(name, value)| annotation(name, value)).chain(stack).collect()
     }
 
     fn wait(&mut self, thread: Thread, wait: Wait, kind: LockKind) -> io::Result<TrackEvent> {
@@ -167,6 +167,15 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
     fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         let Record { time, thread, .. } = *seen.record;
         match seen.record.body {
+            // Perfetto would add these to the samples of CPU time.
+            Body::Sample { stack, weight: 0, counted: Some(counted) } => {
+                let fields = vec![("weight", FieldValue::Number(Number::Unsigned(counted.count)))];
+                let annotations = self.annotations(Entry { fields, stack: Some(stack) });
+                let name = self.recording.info.counter_name(counted.counter);
+                let key = TrackKey::Child(thread, "Counters");
+                let event = self.event(key, "sample", name, annotations)?;
+                self.put(time, messages::INSTANT, event)
+            }
             Body::Sample { stack, .. } => {
                 self.track(TrackKey::Thread(thread))?;
                 let callstack = Some(self.interner.callstack(self.recording, stack));
@@ -217,10 +226,7 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()> {
         let times = slice.start..slice.end_time();
         let event = self.recording.definitions.event_type(slice.event_type);
-        let mut annotations = self.annotations(slice.entry.unwrap_or_default());
-        if slice.end != SliceEnd::Returned {
-            annotations.push(annotation("end", FieldValue::Text(slice.end.name().into())));
-        }
+        let annotations = self.annotations(slice.entry.unwrap_or_default().with_end(slice.end));
         let mut key = TrackKey::Thread(slice.thread);
         if !slice.is_nested {
             // An end closes whatever is innermost on its track, so this needs a track of its own.

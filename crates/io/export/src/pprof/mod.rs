@@ -6,15 +6,18 @@ use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueT
 use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
-use tracewright_analysis::{Summary, Unit};
-use tracewright_recording::{FrameId, ModuleId, ModuleKind, Recording, StackEnd, StackId};
+use tracewright_analysis::{ChargeKind, Summary, Unit};
+use tracewright_recording::{
+    CodeSegment, FrameId, ModuleId, ModuleKind, Recording, StackEnd, StackId,
+};
 
 struct Builder<'a> {
     recording: &'a Recording,
     profile: Profile,
     strings: FxHashMap<String, u64>,
     functions: FxHashMap<(u64, u64), u64>,
-    mappings: FxHashMap<ModuleId, u64>,
+    /// A module has a mapping for each of its segments, and one for the code in none that is known.
+    mappings: FxHashMap<(ModuleId, Option<CodeSegment>), u64>,
     /// An error stands for the frames that are missing.
     locations: FxHashMap<Result<FrameId, StackEnd>, u64>,
 }
@@ -62,7 +65,8 @@ impl Builder<'_> {
         // pprof shows the last type unless it is asked for another.
         self.profile.sample_types = count.into_iter().chain([value]).collect();
         self.profile.period_type = Some(value);
-        self.profile.period = info.sample_period.filter(|_| metric.is_estimate).unwrap_or(1);
+        self.profile.period =
+            info.sample_period.filter(|_| metric.kinds == [ChargeKind::Sample]).unwrap_or(1);
         self.profile.time_nanos = info.unix_start.unwrap_or(0);
         self.profile.duration_nanos = self.recording.duration();
         for warning in &summary.warnings {
@@ -77,7 +81,9 @@ impl Builder<'_> {
                 && !module.name().contains(".so")
                 && module.path.is_absolute()
         });
-        program.into_iter().for_each(|module| _ = self.mapping(module));
+        if let Some(module) = program {
+            self.mapping(module, definitions.segments.iter().find(|it| it.module == module));
+        }
     }
 
     fn value_type(&mut self, name: &str, unit: &str) -> ValueType {
@@ -102,15 +108,19 @@ impl Builder<'_> {
         Line { function, line: line.unwrap_or(0).into() }
     }
 
-    fn mapping(&mut self, module_id: ModuleId) -> u64 {
-        if let Some(&id) = self.mappings.get(&module_id) {
+    /// pprof takes `address - memory_start + file_offset` for a place in the file.
+    fn mapping(&mut self, module_id: ModuleId, segment: Option<&CodeSegment>) -> u64 {
+        let key = (module_id, segment.copied());
+        if let Some(&id) = self.mappings.get(&key) {
             return id;
         }
         let module = self.recording.definitions.module(module_id);
         let id = self.mappings.len() as u64 + 1;
         let mapping = Mapping {
             id,
-            memory_limit: 0,
+            memory_start: segment.map_or(0, |it| it.start),
+            memory_limit: segment.map_or(0, |it| it.start.saturating_add(it.size)),
+            file_offset: segment.map_or(0, |it| it.offset),
             filename: self.string(&module.path.to_string_lossy()),
             build_id: self.string(&module.build_id_in_hex().unwrap_or_default()),
             has_functions: true,
@@ -119,7 +129,7 @@ impl Builder<'_> {
             has_inline_frames: true,
         };
         self.profile.mappings.push(mapping);
-        self.mappings.insert(module_id, id);
+        self.mappings.insert(key, id);
         id
     }
 
@@ -131,8 +141,10 @@ impl Builder<'_> {
         let mut location = Location { id: self.locations.len() as u64 + 1, ..Location::default() };
         match place {
             Ok(frame) => {
-                location.address = definitions.frame(frame).instruction();
-                location.mapping = self.mapping(definitions.frame(frame).module);
+                let code = definitions.frame(frame);
+                let segment = definitions.segments.iter().find(|it| it.holds(code));
+                location.address = code.instruction();
+                location.mapping = self.mapping(code.module, segment);
                 let limit = &mut self.profile.mappings[location.mapping as usize - 1].memory_limit;
                 *limit = location.address.saturating_add(1).max(*limit);
                 for at in names.locations(frame) {

@@ -1,28 +1,25 @@
 //! Feeds a perf.data's records, in time order, to the converter that live samples go through.
 
-use super::events::{Events, SamplePeriod};
+use super::events::{Event, Events};
 use super::files::Files;
-use super::stream::RecordStream;
-use super::{Error, Features, machine};
-use std::collections::HashMap;
-use std::io::{self, Read};
+use super::reader::{Part, Reader, TRACING_DATA};
+use super::samples::{Context, Samples};
+use super::{Error, Features, features, machine};
+use std::io;
 use std::path::Path;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Header, record_type};
 use tracewright_ingest::{Converter, InputRecord, KernelSymbols, Kind, TimeOrder, host};
-use tracewright_recording::{Ending, Info, Writer};
-use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
+use tracewright_recording::{Body, Ending, Info, LossSource, Record, Thread, Writer};
 
 /// The kinds of record that perf adds to the kernel's.
 const ATTRIBUTE: u32 = 64;
-const TRACING_DATA: u32 = 66;
 const BUILD_ID: u32 = 67;
 const FINISHED_ROUND: u32 = 68;
-const HARDWARE_TRACE: u32 = 71;
 const FEATURE: u32 = 80;
-const COMPRESSED: u32 = 81;
-const COMPRESSED_PADDED: u32 = 83;
+/// Marks the samples that a filter of the user's has dropped.
+const MISC_FILTERED: u16 = 1 << 15;
 
 const KERNEL: &str = "[kernel.kallsyms]";
 /// Bounds the memory for a file that marks no rounds.
@@ -37,13 +34,18 @@ pub struct Import {
     output: Option<Converter>,
     kernel_anchor: Option<KernelSymbols>,
     order: TimeOrder,
+    /// Above this many waiting records, the earlier half are converted.
+    most_pending: usize,
     first_time: Option<u64>,
     last_time: u64,
     /// No record after the current round is earlier than this.
     settled_time: u64,
-    /// The time of each thread's latest sample, by its id.
-    previous_sample: HashMap<u32, u64>,
-    untimed_samples: u64,
+    /// The other files of a folder have been read up to this time.
+    others_read: u64,
+    samples: Samples,
+    /// The losses that rings have reported, and those that events have. Newer perfs give both.
+    lost_in_rings: u64,
+    lost_by_events: u64,
 }
 
 impl Import {
@@ -56,95 +58,67 @@ impl Import {
             output: None,
             kernel_anchor: None,
             order: TimeOrder::default(),
+            most_pending: MAX_PENDING_RECORDS,
             first_time: None,
             last_time: 0,
             settled_time: 0,
-            previous_sample: HashMap::new(),
-            untimed_samples: 0,
+            others_read: u64::MAX,
+            samples: Samples::default(),
+            lost_in_rings: 0,
+            lost_by_events: 0,
         }
     }
 
-    /// `data` starts at byte `offset` of the file. Its `size` is known unless it was piped.
-    pub fn run(mut self, data: impl Read, offset: u64, size: Option<u64>) -> Result<(), Error> {
-        let mut stream = RecordStream::new();
-        let damage = match self.read(data, &mut stream) {
-            Err(Error::Io(cause)) => Some(format!("damaged ({cause})")),
-            Err(Error::BadHeader) => Some("damaged (a record is shorter than its fields)".into()),
-            Err(unsupported) => return Err(unsupported),
-            Ok(())
-                if stream.is_mid_record() || size.is_some_and(|size| size != stream.consumed) =>
-            {
-                Some("cut short".into())
-            }
-            Ok(()) => None,
-        };
-        if damage.is_some() && self.events.period().is_none() {
+    /// Reads all parts side by side, always going on with the one that is furthest behind.
+    pub fn run(mut self, parts: Vec<Part>) -> Result<(), Error> {
+        let mut readers = parts.into_iter().map(Reader::new).collect::<Result<Vec<_>, _>>()?;
+        let mut damages = Vec::new();
+        while let Some(next) = (0..readers.len()).min_by_key(|&index| readers[index].time) {
+            let others = readers.iter().enumerate().filter(|&(index, _)| index != next);
+            self.others_read = others.map(|(_, other)| other.time).min().unwrap_or(u64::MAX);
+            let reader = &mut readers[next];
+            let mut latest = reader.time;
+            let read = reader.read_piece(|header, body| {
+                latest = latest.max(self.take(header, body)?);
+                Ok(())
+            });
+            reader.time = latest;
+            let damage = match read {
+                Ok(true) => continue,
+                Ok(false) => reader.is_cut().then(|| "cut short".into()),
+                Err(Error::Io(cause)) => Some(format!("damaged ({cause})")),
+                Err(Error::BadHeader) => {
+                    Some("damaged (a record is shorter than its fields)".into())
+                }
+                Err(unsupported) => return Err(unsupported),
+            };
+            damages.extend(damage.map(|damage| reader.describe(&damage)));
+            readers.remove(next);
+        }
+        if self.events.all.is_empty() {
             return Err(Error::BadHeader);
         }
+        self.others_read = u64::MAX;
         self.start_output()?;
         self.convert(u64::MAX);
         let converter = self.output.expect("the output was just started");
         let mut writer = converter.finish(None);
-        if let Some(damage) = &damage {
-            writer.warn(Diagnostic::new(
-                format!("the perf.data is {damage} near byte {}", offset + stream.consumed),
-                "everything before that is shown; perf may have been killed or run out of disk",
-            ));
+        for damage in &damages {
+            let advice =
+                "everything before that is shown; perf may have been killed or run out of disk";
+            writer.warn(Diagnostic::new(damage, advice));
         }
         self.files.warn(&mut writer);
-        if self.untimed_samples > 0 {
-            writer.warn(Diagnostic::new(
-                format!("{} samples of other events were left out", self.untimed_samples),
-                "only the first event that measures time is read",
-            ));
+        self.samples.warn(&mut writer);
+        if let count @ 1.. = self.lost_by_events.saturating_sub(self.lost_in_rings) {
+            let body = Body::Lost { count, source: LossSource::Samples };
+            writer.record(&Record { time: self.last_time, thread: Thread::default(), body });
         }
-        Ok(writer.finish(&Ending { time: self.last_time, source_was_cut: damage.is_some() })?)
+        Ok(writer.finish(&Ending { time: self.last_time, source_was_cut: !damages.is_empty() })?)
     }
 
-    fn read(&mut self, mut data: impl Read, outer: &mut RecordStream) -> Result<(), Error> {
-        // All compressed records together are one zstd stream, and records span them.
-        let mut inner = RecordStream::new();
-        let mut decoder = Decoder::new()?;
-        while outer.refill(|room| data.read(room))? {
-            while let Some((header, body)) = outer.next()? {
-                let mut fields = Fields(body);
-                match header.kind {
-                    TRACING_DATA => fields.u32().map(u64::from).map(|size| outer.skip(size))?,
-                    HARDWARE_TRACE => fields.u64().map(|size| outer.skip(size))?,
-                    COMPRESSED => self.decompress(body, &mut decoder, &mut inner)?,
-                    COMPRESSED_PADDED => {
-                        let size = fields.u64()?;
-                        self.decompress(fields.take(size)?, &mut decoder, &mut inner)?;
-                    }
-                    _ => self.take(header, body)?,
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn decompress(
-        &mut self,
-        compressed: &[u8],
-        decoder: &mut Decoder,
-        stream: &mut RecordStream,
-    ) -> Result<(), Error> {
-        let mut input = InBuffer::around(compressed);
-        loop {
-            let produced = stream.refill(|room| {
-                let mut output = OutBuffer::around(room);
-                decoder.run(&mut input, &mut output).map(|_| output.pos())
-            })?;
-            while let Some((header, body)) = stream.next()? {
-                self.take(header, body)?;
-            }
-            if !produced && input.pos() == compressed.len() {
-                return Ok(());
-            }
-        }
-    }
-
-    fn take(&mut self, header: Header, body: &[u8]) -> Result<(), Error> {
+    /// Returns the record's time, or 0 if it has none.
+    fn take(&mut self, header: Header, body: &[u8]) -> Result<u64, Error> {
         let mut fields = Fields(body);
         match header.kind {
             ATTRIBUTE => {
@@ -158,74 +132,73 @@ impl Import {
                 self.convert(self.settled_time);
                 self.settled_time = self.last_time;
             }
+            TRACING_DATA => self.features.add(features::TRACING_DATA, body),
+            record_type::LOST_SAMPLES if header.misc & MISC_FILTERED == 0 => {
+                self.lost_by_events = self.lost_by_events.saturating_add(fields.u64()?);
+            }
             perfs_own if perfs_own > ATTRIBUTE => {}
-            _ => self.take_kernel_record(header, body)?,
+            _ => return self.take_kernel_record(header, body),
         }
-        Ok(())
+        Ok(0)
     }
 
-    fn take_kernel_record(&mut self, header: Header, body: &[u8]) -> Result<(), Error> {
+    fn take_kernel_record(&mut self, header: Header, body: &[u8]) -> Result<u64, Error> {
         let no_event = || io::Error::other("a record comes before any event");
-        let event = self.events.of(header, body).ok_or_else(no_event)?;
-        let Some(mut record) = event.layout.parse(header, body)? else { return Ok(()) };
-        match (&mut record.kind, event.sample_period) {
-            (Kind::Sample(sample), SamplePeriod::Clock(period)) if sample.weight == 0 => {
-                sample.weight = period
+        let index = self.events.of(header, body).ok_or_else(no_event)?;
+        let Some(record) = self.events.all[index].layout.parse(header, body)? else { return Ok(0) };
+        let InputRecord { time, thread, kind } = record;
+        let Self { events, features, samples, order, .. } = self;
+        match kind {
+            Kind::Sample(sample) => {
+                let writer = self.writer.as_mut().or(self.output.as_mut().map(Converter::writer));
+                let writer = writer.expect("the writer is in one of its two places");
+                let context = &mut Context { events, features, writer, time, thread };
+                samples.take(index, sample, context, |record| order.push(record));
             }
-            (Kind::Sample(_), SamplePeriod::Clock(_)) => {}
-            (Kind::Sample(sample), SamplePeriod::Cycles(interval)) => {
-                // The period starts tiny, so a thread's first samples come in a rush.
-                let previous = self.previous_sample.insert(record.thread.tid, record.time);
-                let since = previous.and_then(|previous| record.time.checked_sub(previous));
-                sample.weight = since.map_or(interval, |since| since.min(interval));
-            }
-            (Kind::Sample(_), _) => {
-                self.untimed_samples += 1;
-                return Ok(());
-            }
-            (Kind::Map(mapping), _) if header.is_in_kernel() => {
+            Kind::Map(mapping) if header.is_in_kernel() => {
                 if let Some(symbol) = mapping.path.to_string_lossy().strip_prefix(KERNEL) {
                     let symbol = symbol.to_owned();
                     let address = mapping.offset.0;
                     self.kernel_anchor = Some(KernelSymbols::Relocated { symbol, address });
                 }
-                return Ok(());
+                return Ok(0);
             }
             // perf describes a process that was already running as a fork at time zero.
-            (Kind::Fork { parent }, _) if record.time == 0 => {
-                if !record.thread.is_main() {
-                    return Ok(());
-                }
+            Kind::Fork { .. } if time == 0 && !thread.is_main() => {}
+            Kind::Fork { parent } if time == 0 => {
                 let parent_pid = Some(parent.pid);
-                record.kind = Kind::Attach { parent_pid, comm: String::new(), arguments: None };
+                let kind = Kind::Attach { parent_pid, comm: String::new(), arguments: None };
+                order.push(InputRecord { time, thread, kind });
             }
-            _ => {}
+            kind => {
+                if let Kind::Lost { count, .. } = kind {
+                    self.lost_in_rings = self.lost_in_rings.saturating_add(count);
+                }
+                order.push(InputRecord { time, thread, kind });
+            }
         }
-        if record.time != 0 {
-            self.first_time = Some(self.first_time.map_or(record.time, |t| t.min(record.time)));
-            self.last_time = self.last_time.max(record.time);
+        if time != 0 {
+            self.first_time = Some(self.first_time.map_or(time, |first| first.min(time)));
+            self.last_time = self.last_time.max(time);
         }
-        self.order.push(record);
         if header.kind == record_type::SAMPLE && self.settled_time != 0 {
             self.start_output()?;
         }
-        if self.order.waiting() > MAX_PENDING_RECORDS {
+        if self.order.waiting() > self.most_pending && self.others_read > 0 {
             self.start_output()?;
             let middle = self.order.median_time();
             self.convert(middle);
+            // Another file may be holding them back, and sorting them for each record would be slow.
+            self.most_pending =
+                MAX_PENDING_RECORDS.max(self.order.waiting() + MAX_PENDING_RECORDS / 2);
         }
-        Ok(())
+        Ok(time)
     }
 
     fn start_output(&mut self) -> Result<(), Error> {
         let Some(mut writer) = self.writer.take() else { return Ok(()) };
-        let Features { machine, host, kernel_release, build_ids } = &self.features;
+        let Features { machine, host, kernel_release, build_ids, event_names, .. } = &self.features;
         let (machine, arch) = machine::identify(machine.as_deref(), self.events.register_mask())?;
-        let period = self.events.period().ok_or_else(|| {
-            let cause = "no event in this perf.data measures time; record it with `-e cpu-clock`, \
-                         or with cycles and `-F` in place of `-c`";
-            Error::Unsupported(cause.into())
-        })?;
         let same_kernel = match (build_ids.get(Path::new(KERNEL)), host::kernel_build_id()) {
             _ if arch != Arch::HOST => false,
             (Some(recorded), Some(running)) => recorded.starts_with(&running),
@@ -236,7 +209,9 @@ impl Import {
             machine,
             host: host.clone(),
             kernel: kernel_release.clone(),
-            sample_period: Some(period),
+            sample_period: self.events.period(),
+            counters: self.events.counters(event_names),
+            has_tracepoints: self.events.all.iter().any(Event::is_tracepoint),
             ..Info::default()
         });
         let symbols = self.kernel_anchor.take().filter(|_| same_kernel);
@@ -248,7 +223,7 @@ impl Import {
 
     fn convert(&mut self, up_to: u64) {
         let Some(converter) = &mut self.output else { return };
-        for mut record in self.order.release(up_to) {
+        for mut record in self.order.release(up_to.min(self.others_read)) {
             if let InputRecord { kind: Kind::Map(mapping), .. } = &mut record {
                 self.files.resolve(mapping, &self.features.build_ids);
             }

@@ -1,25 +1,30 @@
-//! Reads perf.data: as a file or as a pipe's contents, plain or compressed, whole or cut.
+//! Reads perf.data: as a file, as a folder or as a pipe's contents, plain or compressed, whole or cut.
 
 mod events;
 mod features;
 mod files;
 mod import;
 mod machine;
+mod reader;
+mod samples;
 mod stream;
+mod tracing_data;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_recording::Writer;
 
 use events::Events;
 use features::Features;
 use import::Import;
+use reader::Part;
 
 const MAGIC: &[u8; 8] = b"PERFILE2";
 const BIG_ENDIAN_MAGIC: &[u8; 8] = b"2ELIFREP";
+const NAME: &str = "the perf.data";
 const PIPE_HEADER_SIZE: u64 = 16;
 const FILE_HEADER_SIZE: usize = 104;
 /// No section that we read comes near this.
@@ -54,12 +59,18 @@ pub fn recognises(magic: &[u8; 8]) -> bool {
     magic == MAGIC || magic == BIG_ENDIAN_MAGIC
 }
 
-/// Converts `file` into a recording, and finishes `writer`. The caller has already read `magic`
-/// from the file, which may be a pipe. Binaries are looked for under `sysroot`, or on this machine
+/// The file that describes the others in a folder of `perf record --threads`, if this is one.
+pub fn file_in_folder(folder: &Path) -> Option<PathBuf> {
+    Some(folder.join("data")).filter(|file| file.is_file() && folder.join("data.0").is_file())
+}
+
+/// Converts `file` into a recording, and finishes `writer`. The caller has opened it at `path`, and
+/// has already read `magic` from it. It may be a pipe. Binaries are looked for under `sysroot`, or on this machine
 /// if that is `None`.
 pub fn import(
     magic: &[u8; 8],
     mut file: File,
+    path: &Path,
     sysroot: Option<&Path>,
     writer: Writer,
 ) -> Result<(), Error> {
@@ -70,7 +81,9 @@ pub fn import(
     file.read_exact(&mut size).map_err(|_| Error::BadHeader)?;
     if u64::from_le_bytes(size) == PIPE_HEADER_SIZE {
         let import = Import::new(Events::default(), Features::default(), sysroot, writer);
-        return import.run(file, PIPE_HEADER_SIZE, None);
+        let part =
+            Part { name: NAME.into(), data: Box::new(file), offset: PIPE_HEADER_SIZE, size: None };
+        return import.run(vec![part]);
     }
     if !file.metadata()?.is_file() {
         let advice = "this perf.data cannot be read from a pipe; name the file itself";
@@ -105,7 +118,43 @@ pub fn import(
     }
     io::Seek::seek(&mut file, io::SeekFrom::Start(data_start)).map_err(|_| Error::BadHeader)?;
     let data = file.take(if data_size == 0 { u64::MAX } else { data_size });
-    Import::new(events, features, sysroot, writer).run(data, data_start, Some(data_size))
+    let mut parts = vec![Part {
+        name: NAME.into(),
+        data: Box::new(data),
+        offset: data_start,
+        size: Some(data_size),
+    }];
+    if present >> features::FOLDER & 1 == 1 {
+        parts.extend(parts_beside(path)?);
+    }
+    Import::new(events, features, sysroot, writer).run(parts)
+}
+
+/// Opens `data.0`, `data.1` and so on.
+fn parts_beside(path: &Path) -> Result<Vec<Part>, Error> {
+    /// perf writes at most one for each CPU.
+    const MAX_PARTS: usize = 8192;
+    let names = (0..MAX_PARTS).map(|number| format!("data.{number}"));
+    let mut parts = Vec::new();
+    let mut missing = None;
+    for name in names {
+        let path = path.with_file_name(&name);
+        if !path.is_file() {
+            missing.get_or_insert(name);
+        } else if missing.is_none() {
+            let data = Box::new(tracewright_privacy::open(&path)?);
+            parts.push(Part { name: format!("{NAME}'s `{name}`"), data, offset: 0, size: None });
+        } else {
+            parts.clear();
+            break;
+        }
+    }
+    match missing.filter(|_| parts.is_empty()) {
+        Some(name) => Err(Error::Unsupported(format!(
+            "it is from `perf record --threads`, and `{name}` is missing beside it"
+        ))),
+        None => Ok(parts),
+    }
 }
 
 /// Reads the section whose offset and size come next in `place`.

@@ -12,13 +12,22 @@ pub struct RecordStream {
     end: usize,
     /// Bytes still to come that belong to no record.
     to_skip: u64,
+    /// Those of them that have come, if they are wanted.
+    kept: Option<Vec<u8>>,
     /// How many bytes the records so far took.
     pub consumed: u64,
 }
 
 impl RecordStream {
     pub fn new() -> Self {
-        Self { buffer: vec![0; CAPACITY].into(), start: 0, end: 0, to_skip: 0, consumed: 0 }
+        Self {
+            buffer: vec![0; CAPACITY].into(),
+            start: 0,
+            end: 0,
+            to_skip: 0,
+            kept: None,
+            consumed: 0,
+        }
     }
 
     /// Lets `source` add bytes, and says whether it did.
@@ -38,11 +47,30 @@ impl RecordStream {
         self.to_skip = bytes;
     }
 
-    pub fn next(&mut self) -> io::Result<Option<(Header, &[u8])>> {
+    /// Like [`Self::skip`], but [`Self::payload`] will give the bytes.
+    pub fn keep(&mut self, bytes: u64) {
+        self.to_skip = bytes;
+        self.kept = Some(Vec::new());
+    }
+
+    /// The bytes that were to be kept, once all have come.
+    pub fn payload(&mut self) -> Option<Vec<u8>> {
+        self.pass_skipped();
+        self.kept.take_if(|_| self.to_skip == 0)
+    }
+
+    fn pass_skipped(&mut self) {
         let skipped = self.to_skip.min((self.end - self.start) as u64);
+        if let Some(kept) = &mut self.kept {
+            kept.extend(&self.buffer[self.start..][..skipped as usize]);
+        }
         self.to_skip -= skipped;
         self.start += skipped as usize;
         self.consumed += skipped;
+    }
+
+    pub fn next(&mut self) -> io::Result<Option<(Header, &[u8])>> {
+        self.pass_skipped();
         let waiting = &self.buffer[self.start..self.end];
         let Some(header) = waiting.first_chunk().copied().map(Header::parse) else {
             return Ok(None);

@@ -112,7 +112,7 @@ fn stacks_list_inlined_and_unnamed_frames() {
         let caller = writer.intern_stack(StackId::empty(StackEnd::NoTable), outer);
         let stack = writer.intern_stack(caller, inner);
         writer.record(&at(1, event(id, &[7], Some(stack))));
-        writer.record(&at(2, Body::Sample { stack, weight: 1000 }));
+        writer.record(&at(2, Body::Sample { stack, weight: 1000, counted: None }));
     });
     let stack = concat!(
         "_frames_length = 3, frames = [ ",

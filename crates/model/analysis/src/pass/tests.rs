@@ -30,10 +30,10 @@ fn sampled() -> Recording {
     let parse = builder.stack(&["app:main", "app:parse"]);
     let deflate = builder.stack(&["app:work", "libz:deflate"]);
     builder.add(10, MAIN, enter(span, None));
-    builder.add(20, MAIN, Body::Sample { stack: parse, weight: 1 });
+    builder.add(20, MAIN, Body::Sample { stack: parse, weight: 1, counted: None });
     builder.add(30, MAIN, leave(span, 20));
-    builder.add(40, MAIN, Body::Sample { stack: parse, weight: 2 });
-    builder.add(50, WORKER, Body::Sample { stack: deflate, weight: 4 });
+    builder.add(40, MAIN, Body::Sample { stack: parse, weight: 2, counted: None });
+    builder.add(50, WORKER, Body::Sample { stack: deflate, weight: 4, counted: None });
     builder.finish()
 }
 

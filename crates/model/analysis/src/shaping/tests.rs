@@ -31,7 +31,7 @@ fn sampled(stacks: &[&str]) -> Recording {
             ["...", frames @ ..] => builder.stack_ending(StackEnd::NoTable, frames),
             frames => builder.stack(frames),
         };
-        builder.add(10, MAIN, Body::Sample { stack, weight: 1 << index });
+        builder.add(10, MAIN, Body::Sample { stack, weight: 1 << index, counted: None });
     }
     builder.finish()
 }
@@ -191,7 +191,7 @@ fn every_mix_of_flags_agrees_with_the_three_steps_on_every_short_stack() {
         let mut builder = Builder::new();
         for (weight, text) in (1..).zip(&stacks) {
             let stack = builder.stack(&text.split(' ').collect::<Vec<_>>());
-            builder.add(10, MAIN, Body::Sample { stack, weight });
+            builder.add(10, MAIN, Body::Sample { stack, weight, counted: None });
         }
         let recording = &mut builder.finish();
         let summary = selection(&flags).summarize(recording, Detail::Totals, |_, _| {});

@@ -43,6 +43,8 @@ impl FuzzRecorder {
             Pipeline::new(Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel));
         let resources = Resources {
             info: &info,
+            is_wide: false,
+            running: &[],
             pid: 0,
             is_attached: false,
             follows_children: true,

@@ -149,9 +149,12 @@ impl AgentCollector {
     }
 
     /// Drops what all other processes write.
-    pub fn keep_only(&mut self, pid: u32) {
-        self.decoder.only_pid = Some(pid);
-        self.decoder.hooks.iter_mut().for_each(|hooks| hooks.counter_reader.only_pid = Some(pid));
+    pub fn keep_only(&mut self, pids: &[u32]) {
+        self.decoder.only_pids = Some(pids.into());
+        self.decoder
+            .hooks
+            .iter_mut()
+            .for_each(|hooks| hooks.counter_reader.only_pids = Some(pids.into()));
     }
 
     pub fn waker(&self) -> Waker {

@@ -3,7 +3,7 @@
 
 mod refusal;
 
-pub use refusal::AttachRefusal;
+pub use refusal::{AttachRefusal, explain_denial};
 
 use crate::Error;
 use std::convert::Infallible;

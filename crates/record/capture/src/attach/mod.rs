@@ -22,4 +22,5 @@ mod tracee;
 
 pub use image::agent_module_at;
 pub use injector::{Injector, can_inject};
-pub use refusal::AttachRefusal;
+pub use refusal::{AttachRefusal, explain_denial};
+pub use tracee::stop_one;

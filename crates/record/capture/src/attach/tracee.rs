@@ -242,6 +242,11 @@ fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
     })
 }
 
+/// Stops one thread. Returns `None` if it has ended.
+pub fn stop_one(pid: u32, tid: u32) -> Result<Option<Tracee>, Error> {
+    Ok(stop_group(pid, vec![tid])?.pop())
+}
+
 /// Stops every thread of the process. Those with children come first in the result, so that they
 /// are the first to be dropped.
 pub fn stop_all(pid: u32) -> Result<Vec<Tracee>, Error> {

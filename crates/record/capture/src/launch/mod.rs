@@ -87,6 +87,11 @@ impl Launched {
         Ok(Self { pid, waiter })
     }
 
+    /// Sends it the signal of Ctrl-C, unless it has ended.
+    pub fn interrupt(&self) {
+        signals::send_to_child(libc::SIGINT);
+    }
+
     /// Blocks until the command has ended.
     pub fn wait(self) -> io::Result<Exit> {
         self.waiter.join().expect("waiting does not panic")

@@ -47,6 +47,20 @@ pub fn of_process(pid: u32, error: io::Error) -> Error {
     }
 }
 
+/// For a refusal of the events for a cgroup, or for the whole machine.
+pub fn of_cpus(error: io::Error) -> Error {
+    match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM) => Error::refused(
+            "this user may not record a cgroup or the whole machine",
+            "run as root, or run `sudo sysctl kernel.perf_event_paranoid=0`",
+        ),
+        _ => Error::refused(
+            format!("the kernel cannot watch those processes: {error}"),
+            "a cgroup takes a kernel built with CONFIG_CGROUP_PERF; name its processes with -p",
+        ),
+    }
+}
+
 /// For a process whose events would take more descriptors than we may have.
 pub fn of_threads(pid: u32) -> Error {
     Error::refused(

@@ -10,8 +10,6 @@ use tracewright_kernel::perf::{
 };
 use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
 
-/// Every event starts switched off, and passes on to new threads and processes.
-const COMMON_FLAGS: u64 = flag::DISABLED | flag::INHERIT;
 /// The fields that every record has.
 const COMMON_FIELDS: u64 = field::TID | field::TIME | field::ID;
 const USER_STACK_FIELDS: u64 = field::REGS_USER | field::STACK_USER;
@@ -21,6 +19,10 @@ pub struct Features {
     /// Whether events may count in kernel mode.
     pub sees_kernel: bool,
     has_build_ids: bool,
+    /// The events will watch CPUs, and not threads.
+    is_wide: bool,
+    /// Samples are to say which cgroup they are from.
+    has_cgroups: bool,
     /// It asks for the number of lost records, where the kernel can give that.
     read_format: u64,
     /// Where trial events are opened.
@@ -38,7 +40,7 @@ pub struct WakeUps {
 
 impl Features {
     /// Tries each feature on the calling thread. It fails if perf events are denied altogether.
-    pub fn detect(cpu: u32) -> Result<Self, Error> {
+    pub fn detect(cpu: u32, is_wide: bool) -> Result<Self, Error> {
         let trial_target = Target::OwnThreadOnCpu(cpu);
         let plain = Attributes::software(DUMMY, flag::DISABLED | flag::EXCLUDE_KERNEL);
         Event::open(&plain, trial_target).map_err(denial::of_any_event)?;
@@ -47,14 +49,17 @@ impl Features {
         let has_build_ids = works(Attributes { flags: plain.flags | flag::BUILD_ID, ..plain });
         let counts_losses = works(Attributes { read_format: FORMAT_LOST, ..plain });
         let read_format = if counts_losses { FORMAT_LOST } else { 0 };
-        Ok(Self { sees_kernel, has_build_ids, read_format, trial_target })
+        let has_cgroups = is_wide && works(Attributes { sample_type: field::CGROUP, ..plain });
+        Ok(Self { sees_kernel, is_wide, has_cgroups, has_build_ids, read_format, trial_target })
     }
 
+    /// Every event starts switched off. One on a thread passes on to new threads and processes.
     fn software(&self, config: u64, flags: u64) -> Attributes {
+        let inherit = if self.is_wide { 0 } else { flag::INHERIT };
         Attributes {
             sample_type: COMMON_FIELDS,
             read_format: self.read_format,
-            ..Attributes::software(config, COMMON_FLAGS | flags)
+            ..Attributes::software(config, flag::DISABLED | inherit | flags)
         }
     }
 
@@ -62,19 +67,28 @@ impl Features {
     pub fn processes(&self) -> Attributes {
         let tasks = flag::TASK | flag::COMM | flag::COMM_EXEC;
         let build_ids = if self.has_build_ids { flag::BUILD_ID } else { 0 };
-        self.software(DUMMY, flag::EXCLUDE_KERNEL | tasks | flag::MMAP | flag::MMAP2 | build_ids)
+        let cgroups = if self.has_cgroups { flag::CGROUP } else { 0 };
+        self.software(
+            DUMMY,
+            flag::EXCLUDE_KERNEL | cgroups | tasks | flag::MMAP | flag::MMAP2 | build_ids,
+        )
+    }
+
+    fn stack_fields(&self) -> u64 {
+        COMMON_FIELDS | USER_STACK_FIELDS | if self.has_cgroups { field::CGROUP } else { 0 }
     }
 
     /// Takes a stack after every `period` nanoseconds of CPU time.
     pub fn samples(&self, period: u64, register_mask: u64) -> Attributes {
         let exclude_kernel = if self.sees_kernel { 0 } else { flag::EXCLUDE_KERNEL };
         let kernel_frames = if self.sees_kernel { field::CALLCHAIN } else { 0 };
+        let exclude_idle = if self.is_wide { flag::EXCLUDE_IDLE } else { 0 };
         Attributes {
             sample_period: period,
-            sample_type: COMMON_FIELDS | field::PERIOD | kernel_frames | USER_STACK_FIELDS,
+            sample_type: self.stack_fields() | field::PERIOD | kernel_frames,
             sample_regs_user: register_mask,
             sample_stack_user: STACK_BYTES,
-            ..self.software(CPU_CLOCK, flag::EXCLUDE_CALLCHAIN_USER | exclude_kernel)
+            ..self.software(CPU_CLOCK, flag::EXCLUDE_CALLCHAIN_USER | exclude_kernel | exclude_idle)
         }
     }
 
@@ -88,7 +102,7 @@ impl Features {
     pub fn switch_stacks(&self, register_mask: u64) -> Option<Attributes> {
         self.sees_kernel.then(|| Attributes {
             config: CONTEXT_SWITCHES,
-            sample_type: COMMON_FIELDS | USER_STACK_FIELDS,
+            sample_type: self.stack_fields(),
             ..self.samples(1, register_mask)
         })
     }

@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::AsFd;
 use tracewright_ingest::perf_event::{Header, Layout};
 use tracewright_ingest::{InputRecord, Kind};
-use tracewright_kernel::perf::{Attributes, Event, Ring};
-use tracewright_recording::LossSource;
+use tracewright_kernel::perf::{Attributes, Event, Ring, Scope};
+use tracewright_recording::{Counted, LossSource};
 
 struct CpuRing {
     ring: Ring,
@@ -43,6 +43,8 @@ pub struct Rings {
     layout: Layout,
     /// What the records are, and so what is missing when some are lost.
     pub source: LossSource,
+    /// If the samples are a counter's: which one, and what a sample that has no period stands for.
+    pub(super) counted: Option<Counted>,
     /// Holds a record that wraps around the end of its ring.
     scratch: Vec<u8>,
 }
@@ -66,17 +68,18 @@ impl Rings {
         let rings = cpus.iter().map(|&cpu| {
             Ok(CpuRing { ring: Ring::new(cpu, size.bytes, size.wakeup_bytes)?, duplicates: None })
         });
-        Ok(Self { rings: rings.collect::<io::Result<_>>()?, layout, source, scratch: Vec::new() })
+        Ok(Self {
+            rings: rings.collect::<io::Result<_>>()?,
+            layout,
+            source,
+            counted: None,
+            scratch: Vec::new(),
+        })
     }
 
-    /// Opens an event for each CPU that writes into these rings. They watch the thread `tid`, or
-    /// the calling thread for `None`.
-    pub(super) fn watch(
-        &self,
-        attributes: &Attributes,
-        tid: Option<u32>,
-    ) -> io::Result<Vec<Event>> {
-        self.rings.iter().map(|it| it.ring.open_event(attributes, tid)).collect()
+    /// Opens an event for each CPU that writes into these rings.
+    pub(super) fn watch(&self, attributes: &Attributes, scope: Scope) -> io::Result<Vec<Event>> {
+        self.rings.iter().map(|it| it.ring.open_event(attributes, scope)).collect()
     }
 
     /// Opens an event for each CPU through which BPF writes into these rings, with the CPU's number.
@@ -106,15 +109,27 @@ impl Rings {
         for ring in &mut self.rings {
             ring.drain(&self.layout, &mut self.scratch, &mut records);
         }
-        for record in &mut records {
-            match &mut record.kind {
+        let mut cgroups = Vec::new();
+        for &mut InputRecord { time, thread, ref mut kind } in &mut records {
+            match kind {
                 Kind::Lost { source, .. } => *source = self.source,
                 Kind::Sample(sample) if self.source == LossSource::SwitchStacks => {
-                    record.kind = Kind::SwitchStack(Box::new(std::mem::take(&mut sample.user)));
+                    cgroups.extend(sample.cgroup.map(|id| InputRecord {
+                        time,
+                        thread,
+                        kind: Kind::InCgroup(id),
+                    }));
+                    *kind = Kind::SwitchStack(Box::new(std::mem::take(&mut sample.user)));
+                }
+                Kind::Sample(sample) if let Some(usual) = self.counted => {
+                    let period = Some(std::mem::take(&mut sample.weight)).filter(|&it| it > 0);
+                    sample.counted =
+                        Some(Counted { count: period.unwrap_or(usual.count), ..usual });
                 }
                 _ => {}
             }
         }
+        records.extend(cgroups);
         records
     }
 }

@@ -3,10 +3,12 @@
 //! Each kind of record has rings of its own: a burst of samples then cannot cost us a mapping, and
 //! each exec can wake us without each sample doing so.
 
+use super::counters::CounterRequest;
 use super::denial;
-use super::events::Features;
+use super::events::{Features, WakeUps};
+use super::open_events::{OpenEvent, OpenEvents};
 use super::ring::{RingSize, Rings};
-use super::sizes::{preferred_ring_size, ring_sizes};
+use super::sizes::{RingSizes, preferred_ring_size, ring_sizes};
 use crate::{Error, walk_check};
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
@@ -15,9 +17,9 @@ use std::rc::Rc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Layout, RawBytes};
 use tracewright_kernel::perf::software::DUMMY;
-use tracewright_kernel::perf::{Attributes, Counts, Event, TYPE_TRACEPOINT, Target, flag};
+use tracewright_kernel::perf::{Attributes, Event, Scope, TYPE_TRACEPOINT, Target, flag};
 use tracewright_kernel::procfs;
-use tracewright_recording::LossSource;
+use tracewright_recording::{Counted, CounterId, LossSource};
 use tracewright_uprobe::SwitchWalker;
 
 /// The nanoseconds between context switches that rings are sized for. Programs switch far more
@@ -55,58 +57,117 @@ impl Walks {
     }
 }
 
-/// The events that are open on the program's threads. Dropping them ends all sampling.
-pub struct OpenEvents {
-    events: Vec<(LossSource, Event)>,
-    /// The filter that walks the stacks of switches, if there is one.
-    pub walker: Option<Rc<SwitchWalker>>,
-    /// The events that it writes to.
-    outputs: Rc<[(u32, Event)]>,
-    /// Whether samples are taken in kernel mode too.
-    pub sees_kernel: bool,
+/// What a [`Sampler`] is to record, beside processes.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    /// The nanoseconds of CPU time between samples, or `None` for no samples of that.
+    pub period: Option<u64>,
+    pub counters: &'a [CounterRequest],
+    pub context_switches: bool,
+    /// The events will watch CPUs, for a cgroup or for the whole machine.
+    pub is_wide: bool,
+    /// Chooses the registers in each sample.
+    pub register_mask: u64,
+}
+
+/// One kind of event, before it has rings.
+struct Stream {
+    source: LossSource,
+    attributes: Attributes,
+    cpus: Vec<u32>,
+    counted: Option<Counted>,
+    /// The nanoseconds between its records that its rings are sized for, if those have stacks.
+    interval: Option<u64>,
+}
+
+impl Stream {
+    fn all(
+        wanted: Wanted,
+        features: &Features,
+        wake_ups: Option<&WakeUps>,
+        cpus: &[u32],
+    ) -> Result<Vec<Self>, Error> {
+        let Wanted { period, counters, context_switches, register_mask, .. } = wanted;
+        let stream = |source, attributes, interval| Self {
+            source,
+            attributes,
+            cpus: cpus.into(),
+            counted: None,
+            interval,
+        };
+        let switch_stacks = features.switch_stacks(register_mask).filter(|_| context_switches);
+        let fixed = [
+            Some(stream(LossSource::Processes, features.processes(), None)),
+            period.map(|it| {
+                stream(LossSource::Samples, features.samples(it, register_mask), Some(it))
+            }),
+            context_switches.then(|| stream(LossSource::Switches, features.switches(), None)),
+            switch_stacks.map(|it| stream(LossSource::SwitchStacks, it, Some(SWITCH_PERIOD))),
+            wake_ups.map(|it| stream(LossSource::Switches, it.attributes, None)),
+        ];
+        let mut streams: Vec<_> = fixed.into_iter().flatten().collect();
+        for (request, counter) in counters.iter().zip((0..).map(CounterId)) {
+            for (attributes, cpus) in request.prepare(features, cpus, register_mask)? {
+                let counted = Some(Counted { counter, count: attributes.sample_period });
+                let interval = Some(request.expected_interval());
+                streams.push(Self {
+                    cpus,
+                    counted,
+                    ..stream(LossSource::Samples, attributes, interval)
+                });
+            }
+        }
+        Ok(streams)
+    }
+
+    /// `rings` is how many there are that share the memory for samples.
+    fn ring_size(&self, sizes: RingSizes, rings: usize) -> RingSize {
+        let bytes = match self.source {
+            LossSource::Processes => return RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
+            LossSource::Switches => 2 * sizes.processes,
+            LossSource::Samples if let Some(interval) = self.interval => {
+                sizes.samples.min(preferred_ring_size(interval, rings))
+            }
+            _ => sizes.samples,
+        };
+        // These come in bursts. The sooner that copies at switches are read, the sooner the kernel
+        // can walk instead.
+        let is_urgent = self.counted.is_some() || self.source == LossSource::SwitchStacks;
+        RingSize { bytes, wakeup_bytes: bytes as u32 / if is_urgent { 16 } else { 4 } }
+    }
 }
 
 impl Sampler {
-    /// Finds out what the kernel allows, and maps the largest rings that fit. `period` is the
-    /// nanoseconds of CPU time between samples, or `None` for no samples. `off_cpu` adds context
-    /// switches. `register_mask` chooses the registers in each sample.
-    pub fn new(period: Option<u64>, off_cpu: bool, register_mask: u64) -> Result<Self, Error> {
+    /// Finds out what the kernel allows, and maps the largest rings that fit.
+    pub fn new(wanted: Wanted) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
-        let features = Features::detect(cpus[0])?;
-        let switch_stacks = features.switch_stacks(register_mask).filter(|_| off_cpu);
-        let wake_ups = if off_cpu { features.wake_ups() } else { None };
-        let wanted = [
-            Some((LossSource::Processes, features.processes())),
-            period.map(|period| (LossSource::Samples, features.samples(period, register_mask))),
-            off_cpu.then(|| (LossSource::Switches, features.switches())),
-            switch_stacks.map(|attributes| (LossSource::SwitchStacks, attributes)),
-            wake_ups.as_ref().map(|it| (LossSource::Switches, it.attributes)),
-        ];
+        let features = Features::detect(cpus[0], wanted.is_wide)?;
+        let wake_ups = if wanted.context_switches { features.wake_ups() } else { None };
+        let planned = Stream::all(wanted, &features, wake_ups.as_ref(), &cpus)?;
         let wake_up = wake_ups.as_ref().map(|it| RawBytes::WakeUp { tid_offset: it.tid_offset });
-        let batched = |bytes: usize| RingSize { bytes, wakeup_bytes: bytes as u32 / 4 };
-        let busiest = period.into_iter().chain(switch_stacks.map(|_| SWITCH_PERIOD)).min();
+        let busiest = planned.iter().filter_map(|stream| stream.interval).min();
         for sizes in ring_sizes(busiest, cpus.len()) {
-            let streams = wanted.iter().flatten().map(|&(source, attributes)| {
-                let size = match source {
-                    LossSource::Processes => RingSize { bytes: sizes.processes, wakeup_bytes: 1 },
-                    LossSource::Switches => batched(2 * sizes.processes),
-                    LossSource::Samples => {
-                        let preferred = preferred_ring_size(attributes.sample_period, cpus.len());
-                        batched(sizes.samples.min(preferred))
-                    }
-                    // The sooner that these copies are read, the sooner the kernel can walk instead.
-                    _ => RingSize { bytes: sizes.samples, wakeup_bytes: sizes.samples as u32 / 16 },
-                };
-                let raw =
-                    wake_up.filter(|_| attributes.kind == TYPE_TRACEPOINT).unwrap_or_default();
-                Ok((attributes, Rings::map(&cpus, size, layout(&attributes, raw), source)?))
+            let streams = planned.iter().map(|stream| {
+                let &Stream { source, attributes, counted, .. } = stream;
+                let is_wake_up =
+                    source == LossSource::Switches && attributes.kind == TYPE_TRACEPOINT;
+                let raw = wake_up.filter(|_| is_wake_up).unwrap_or_default();
+                let size = stream.ring_size(sizes, cpus.len() * wanted.counters.len().max(1));
+                let mut rings = Rings::map(&stream.cpus, size, layout(&attributes, raw), source)?;
+                rings.counted = counted;
+                Ok((attributes, rings))
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
                     let wake_up_trial = wake_ups.map(|it| it.trial);
                     // Without it, every stack is copied.
-                    let walks = (switch_stacks.is_some() && SwitchWalker::IS_SUPPORTED)
-                        .then(|| Walks::open(&features, &cpus, batched(sizes.samples / 4)).ok())
+                    let has_copies = planned.iter().any(|it| it.source == LossSource::SwitchStacks);
+                    let size = RingSize {
+                        bytes: sizes.samples / 4,
+                        wakeup_bytes: sizes.samples as u32 / 16,
+                    };
+                    let walks = (has_copies && SwitchWalker::IS_SUPPORTED)
+                        .then(|| Walks::open(&features, &cpus, size).ok())
                         .flatten();
                     let sees_kernel = features.sees_kernel;
                     return Ok(Self { streams, walks, sees_kernel, wake_up_trial });
@@ -151,15 +212,16 @@ impl Sampler {
     /// inherits events that stay off in the recorder, so it need not be held back while we set up.
     pub fn watch_next_child(&self) -> Result<OpenEvents, Error> {
         let mut totals = self.no_events();
-        self.watch(None, flag::ENABLE_ON_EXEC, &mut totals)?;
+        self.watch(Scope::OwnThread, flag::ENABLE_ON_EXEC, &mut totals)?;
         Ok(totals)
     }
 
-    /// Opens events on every thread of those running processes. It fails if the first may not be
-    /// watched. Any other that may not is taken out of `family`, with a warning.
+    /// Opens events on every thread of those running processes. It fails if one of the first
+    /// `named` may not be watched. Any other that may not is taken out of `family`, with a warning.
     pub fn watch_processes(
         &mut self,
         family: &mut Vec<u32>,
+        named: usize,
         mut warn: impl FnMut(Diagnostic),
     ) -> Result<OpenEvents, Error> {
         const ROUNDS: usize = 4;
@@ -175,9 +237,11 @@ impl Sampler {
                 self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
             }
             for &(pid, tid) in &threads {
-                match self.watch(Some(tid), 0, &mut totals) {
+                match self.watch(Scope::Thread(tid), 0, &mut totals) {
                     Err(error) if error.raw_os_error() == Some(libc::ESRCH) => {}
-                    Err(error) if pid == family[0] => return Err(denial::of_process(pid, error)),
+                    Err(error) if family[..named].contains(&pid) => {
+                        return Err(denial::of_process(pid, error));
+                    }
                     Err(error) => {
                         warn(denial::of_process(pid, error).leaving_out_child());
                         family.retain(|&member| member != pid);
@@ -189,7 +253,14 @@ impl Sampler {
                 break;
             }
         }
-        totals.events.iter().try_for_each(|(_, event)| event.enable())?;
+        totals.enable(|_| true)?;
+        Ok(totals)
+    }
+
+    /// Opens events for a cgroup, or for the whole machine. They are still switched off.
+    pub fn watch_cpus(&self, scope: Scope) -> Result<OpenEvents, Error> {
+        let mut totals = self.no_events();
+        self.watch(scope, 0, &mut totals).map_err(denial::of_cpus)?;
         Ok(totals)
     }
 
@@ -202,15 +273,27 @@ impl Sampler {
         }
     }
 
-    fn watch(&self, tid: Option<u32>, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
+    fn watch(&self, scope: Scope, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
+        let is_wide = matches!(scope, Scope::Cgroup(_) | Scope::Machine);
+        let mut previous = None;
         for (attributes, rings) in &self.streams {
-            let events =
-                rings.watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, tid)?;
+            let events = rings
+                .watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, scope)?;
             if let (LossSource::SwitchStacks, Some(walks)) = (rings.source, &self.walks) {
                 // An event that has no filter copies its stacks.
                 events.iter().for_each(|event| drop(walks.walker.attach(event)));
             }
-            totals.events.extend(events.into_iter().map(|event| (rings.source, event)));
+            let counter = rings.counted.map(|it| it.counter);
+            for event in events {
+                let is_first = std::mem::replace(&mut previous, counter) != counter;
+                let has_own_time = is_wide || is_first;
+                totals.events.push(OpenEvent {
+                    event,
+                    source: rings.source,
+                    counter,
+                    has_own_time,
+                });
+            }
         }
         Ok(())
     }
@@ -239,38 +322,5 @@ fn layout(attributes: &Attributes, raw: RawBytes) -> Layout {
         register_mask: attributes.sample_regs_user,
         sample_id_all: true,
         raw,
-    }
-}
-
-impl OpenEvents {
-    /// Switches all events off.
-    pub fn stop(&self) {
-        // An event that cannot be disabled ends moments later, when it is closed.
-        self.events.iter().for_each(|(_, event)| drop(event.disable()));
-    }
-
-    /// Changes the sample period for new threads. Those that have inherited the events already keep
-    /// theirs.
-    pub fn set_period(&self, period: u64) {
-        // If the kernel refuses, new threads are sampled as the others are.
-        let sampling = self.events.iter().filter(|(source, _)| *source == LossSource::Samples);
-        sampling.for_each(|(_, event)| drop(event.set_period(period)));
-    }
-
-    fn counts(&self, source: LossSource) -> impl Iterator<Item = Counts> {
-        let watching = self.events.iter().filter(move |(of, _)| *of == source).map(|it| &it.1);
-        let outputs = self.outputs.iter().filter(move |_| source == LossSource::SwitchStacks);
-        watching.chain(outputs.map(|it| &it.1)).map(Event::counts)
-    }
-
-    /// All the CPU time that the program used, sampled or not, in nanoseconds.
-    pub fn cpu_time(&self) -> u64 {
-        self.counts(LossSource::Samples).map(|counts| counts.value).sum()
-    }
-
-    /// How many records of that kind have been lost in all. The rings alone cannot tell, since the
-    /// kernel announces a loss only before its next record, which may never come.
-    pub fn lost(&self, source: LossSource) -> u64 {
-        self.counts(source).map(|counts| counts.lost).sum()
     }
 }

@@ -125,7 +125,7 @@ impl Collectors {
     /// Says whether any recorded process is still there, once the program has ended.
     pub fn has_children(&self) -> bool {
         match (&self.perf, &self.agent) {
-            _ if self.pipeline.only_pid.is_some() => false,
+            _ if self.pipeline.only_pids.is_some() || self.pipeline.turnover.is_some() => false,
             (None, Some(agent)) => agent.has_processes(),
             (perf, _) => {
                 let pids = self.pipeline.converter.live_pids();

@@ -96,5 +96,6 @@ impl Files {
                 .warn(Diagnostic::new(message, "the recording ends here; make room in its folder"));
             self.failure = Some(cause);
         }
+        collectors.pipeline.converter.repeat_cgroups(time);
     }
 }

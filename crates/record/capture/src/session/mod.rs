@@ -53,6 +53,11 @@ impl Session {
         self.collectors.pid
     }
 
+    /// Whether a command was started.
+    pub fn has_launched(&self) -> bool {
+        self.launched.is_some()
+    }
+
     /// Its id in its own pid namespace, if that is not ours.
     pub fn inner_pid(&self) -> Option<u32> {
         self.files.info.inner_pid

@@ -11,12 +11,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-/// The program to record.
+/// What to record.
 pub enum Target {
     /// A command with its arguments, to be started.
     Launch(Vec<OsString>),
-    /// The id of a running process, or of one of its threads.
-    Attach(u32),
+    /// Running processes, each by its id or by that of one of its threads. There is at least one.
+    Attach(Vec<u32>),
+    /// All that runs in a cgroup, or on the machine.
+    Wide {
+        /// The cgroup's folder. It is `None` for the whole machine.
+        cgroup: Option<PathBuf>,
+        /// A command to start, whose end is that of the recording. It may be empty.
+        command: Vec<OsString>,
+    },
 }
 
 impl Target {
@@ -24,7 +31,8 @@ impl Target {
     pub fn program(&self) -> Option<PathBuf> {
         match self {
             Self::Launch(command) => program_of(command),
-            Self::Attach(pid) => procfs::executable(*pid),
+            Self::Attach(pids) => procfs::executable(pids[0]),
+            Self::Wide { .. } => None,
         }
     }
 }

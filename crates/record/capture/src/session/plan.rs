@@ -3,7 +3,7 @@
 use crate::agent::{AgentOptions, Engine};
 use crate::attach::{AttachRefusal, Injector};
 use crate::machine::architecture;
-use crate::perf::Sampler;
+use crate::perf::{Sampler, Wanted};
 use crate::sample_rate::sample_period;
 use crate::sources::{AgentUse, Needs, PerfAccess, Source};
 use crate::{Error, procfs};
@@ -25,17 +25,27 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `pids` has the running process and then its descendants, and is empty for a launch.
+    /// `pids` has the `named` running processes and then their descendants, and may be empty.
     pub fn make(
         sources: &mut [Box<dyn Source>],
         mut needs: Needs,
-        pids: &[u32],
+        (pids, named): (&[u32], usize),
         info: &mut Info,
         writer: &mut Writer,
     ) -> Result<Self, Error> {
         let (arch, registers) = architecture()?;
         sources.iter_mut().for_each(|source| source.request(&mut needs, info));
         let is_agent_requested = needs.agent_use != AgentUse::None;
+
+        if needs.is_wide {
+            needs.requires_perf = true;
+            if is_agent_requested || needs.engine == Engine::Agent {
+                return Err(Error::refused(
+                    "a cgroup or the whole machine can be recorded only with --cpu, --sample-on and --off-cpu",
+                    "the other sources, and `--engine agent`, enter each process; name those with -p",
+                ));
+            }
+        }
 
         let perf = open_perf(&needs, registers, pids)?;
         if let (Err(denial), true) = (&perf, is_agent_requested) {
@@ -45,7 +55,7 @@ impl Plan {
         let access = perf.as_ref().map(|(_, access)| *access);
         sources.iter_mut().for_each(|source| source.adapt(access, &mut needs, info));
 
-        let injectors = open_injectors(&needs, pids, access.err(), writer)?;
+        let injectors = open_injectors(&needs, pids.split_at(named), access.err(), writer)?;
         let is_left_outside = !pids.is_empty() && injectors.is_empty();
         if is_left_outside {
             warn_of_other_recorder(pids[0], writer);
@@ -70,13 +80,20 @@ fn open_perf(
     // The kernel's limit on the rate matters only where it would take the samples.
     let period = needs.sample_frequency.map(sample_period).transpose();
     let allowed_period = period.as_ref().ok().copied().flatten();
-    let opened =
-        Sampler::new(allowed_period, needs.context_switches, registers).and_then(|sampler| {
-            if !pids.is_empty() {
-                sampler.check_room_for(pids)?;
-            }
-            Ok(sampler)
-        });
+    let Needs { ref counters, context_switches, is_wide, .. } = *needs;
+    let wanted = Wanted {
+        period: allowed_period,
+        counters,
+        context_switches,
+        is_wide,
+        register_mask: registers,
+    };
+    let opened = Sampler::new(wanted).and_then(|sampler| {
+        if !pids.is_empty() {
+            sampler.check_room_for(pids)?;
+        }
+        Ok(sampler)
+    });
     match opened {
         Ok(sampler) => {
             let access = PerfAccess {
@@ -93,15 +110,15 @@ fn open_perf(
 
 fn open_injectors(
     needs: &Needs,
-    pids: &[u32],
+    (named, descendants): (&[u32], &[u32]),
     perf_denial: Option<&Diagnostic>,
     writer: &mut Writer,
 ) -> Result<Vec<Injector>, Error> {
-    let Some((&pid, descendants)) = pids.split_first() else { return Ok(Vec::new()) };
-    let Some(first) = open_injector(pid, needs, perf_denial, writer)? else {
+    // If the agent cannot enter one of them, all go without.
+    let opened = named.iter().map(|&pid| open_injector(pid, needs, perf_denial, writer));
+    let Some(mut injectors) = opened.collect::<Result<Option<Vec<_>>, _>>()? else {
         return Ok(Vec::new());
     };
-    let mut injectors = vec![first];
     for &child in descendants {
         match Injector::open_descendant(child) {
             Ok(injector) => injectors.push(injector),

@@ -8,13 +8,15 @@ use super::plan::Plan;
 use crate::agent::{AgentCollector, AgentOptions};
 use crate::inbox::{self, Message, Outbox};
 use crate::machine::machine;
-use crate::perf_collector::PerfCollector;
+use crate::perf_collector::{PerfCollector, Watched};
 use crate::pipeline::Pipeline;
+use crate::running::{allow_more_descriptors, find_processes, with_descendants};
 use crate::sources::{Needs, Resources};
 use crate::watcher::Watcher;
+use crate::wide::{Turnover, Wide};
 use crate::{Error, Launched, clock, control, procfs, signals};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit};
+use rustix::process::Rlimit;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::thread;
@@ -36,25 +38,29 @@ impl Session {
             rotation,
             labels,
         } = options;
-        let running = if let Target::Attach(id) = *target { Some(find_process(id)?) } else { None };
-        let is_attached = running.is_some();
-        let descriptor_limit = allow_more_descriptors();
-        let mut pids = match running {
-            Some((pid, _)) if follows_children => procfs::process_tree(pid),
-            Some((pid, _)) => vec![pid],
-            None => Vec::new(),
+        let (ids, command, wide) = match target {
+            Target::Launch(command) => (&[][..], &command[..], None),
+            Target::Attach(ids) => (&ids[..], &[][..], None),
+            Target::Wide { cgroup, command } => {
+                (&[][..], &command[..], Some(Wide::open(cgroup.as_deref())?))
+            }
         };
-        match running {
-            Some(_) => drop(signals::install()),
-            None => _ = signals::sentinel::start()?,
+        let (named, handles) = find_processes(ids)?;
+        let is_attached = !named.is_empty();
+        let is_wide = wide.is_some();
+        let descriptor_limit = allow_more_descriptors();
+        let mut pids = if follows_children { with_descendants(&named) } else { named.clone() };
+        match command {
+            [] => drop(signals::install()),
+            _ => _ = signals::sentinel::start()?,
         }
         rotation.iter().for_each(|_| writer.expect_rotation());
 
         let mut info = Info { labels, ..describe_machine() };
-        let needs =
-            Needs::new(engine, is_attached, AgentOptions { settings: agent, ..<_>::default() });
+        let agent = AgentOptions { settings: agent, ..<_>::default() };
+        let needs = Needs { is_wide, ..Needs::new(engine, is_attached, agent) };
         let Plan { arch, sampler, agent, injectors } =
-            Plan::make(&mut sources, needs, &pids, &mut info, &mut writer)?;
+            Plan::make(&mut sources, needs, (&pids, named.len()), &mut info, &mut writer)?;
         let agent =
             agent.map(|agent| AgentCollector::start(agent, engine, sampler.is_some(), injectors));
         let mut agent = agent.transpose()?;
@@ -66,23 +72,33 @@ impl Session {
             if !follows_children {
                 sampler.leave_out_children();
             }
-            let since = is_attached.then_some((&mut pids, info.start));
-            PerfCollector::start(sampler, since, &mut order, &outbox, &mut writer)
+            let watched = match &wide {
+                Some(wide) => Watched::Wide(wide),
+                None if is_attached => Watched::Processes(named.len()),
+                None => Watched::NextChild,
+            };
+            PerfCollector::start(
+                sampler,
+                watched,
+                (&mut pids, info.start),
+                &mut order,
+                &outbox,
+                &mut writer,
+            )
         });
         let perf = perf.transpose()?;
         serve_control(&outbox, &mut writer);
 
         let mut launched = None;
-        let mut pid = 0;
-        if let Some((running, handle)) = running {
-            pid = running;
+        let mut pid = named.first().copied().unwrap_or(0);
+        if is_attached {
             info.inner_pid = procfs::id_in_own_namespace(pid);
-            await_end(handle, outbox.clone())?;
+            await_ends(handles, outbox.clone())?;
             // Another recorder may have attached first; ours is then reached by its own pid.
-            drop(control::serve(pid, outbox));
-        } else if let Target::Launch(argv) = target {
-            pid = launched.insert(launch(argv, agent.as_mut(), descriptor_limit, outbox)?).pid;
-            info.command = argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+            named.iter().for_each(|&pid| drop(control::serve(pid, outbox.clone())));
+        } else if !command.is_empty() {
+            pid = launched.insert(launch(command, agent.as_mut(), descriptor_limit, outbox)?).pid;
+            info.command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         }
         writer.describe(&info);
 
@@ -90,19 +106,29 @@ impl Session {
         pipeline.order = order;
         pipeline.converter.expect_status(pid);
         if !follows_children {
-            pipeline.only_pid = Some(pid);
-            agent.iter_mut().for_each(|agent| agent.keep_only(pid));
+            let only =
+                pipeline.only_pids.insert(if is_attached { named.clone() } else { vec![pid] });
+            agent.iter_mut().for_each(|agent| agent.keep_only(only));
         }
+        pipeline.turnover = wide.map(|wide| Turnover::new(wide, &mut pipeline.converter));
         if let Some(agent) = agent.as_mut().filter(|_| is_attached) {
             agent.attach(&pids, &mut pipeline.sink())?;
             if perf.is_none() {
-                Watcher::new().catch_up(&pids, info.start, &mut pipeline.order)?;
+                Watcher::new().catch_up(&pids, named.len(), info.start, &mut pipeline.order)?;
             }
         }
         let totals = perf.as_ref().map(|perf| perf.totals.clone());
         let locks = agent.as_ref().and_then(AgentCollector::locks);
-        let resources =
-            Resources { info: &info, pid, is_attached, follows_children, totals, locks };
+        let resources = Resources {
+            info: &info,
+            pid,
+            is_attached,
+            is_wide,
+            running: &pids,
+            follows_children,
+            totals,
+            locks,
+        };
         pipeline.stages.extend(sources.into_iter().filter_map(|source| source.start(&resources)));
         Ok(Self {
             collectors: Collectors {
@@ -154,31 +180,16 @@ fn launch(
     Launched::start(argv, variables.unwrap_or_default(), descriptor_limit, gate, outbox)
 }
 
-/// Given a thread's id, it finds its process.
-fn find_process(id: u32) -> Result<(u32, OwnedFd), Error> {
-    let pid =
-        procfs::Status::of(id).map(|it| it.pid).filter(|&pid| !procfs::threads(pid).is_empty());
-    let Some(pid) = pid.and_then(|pid| Pid::from_raw(pid as i32)) else {
-        return Err(Error::refused(format!("there is no process {id}"), "it may have ended"));
-    };
-    Ok((pid.as_raw_pid() as u32, pidfd_open(pid, PidfdFlags::empty())?))
-}
-
-/// Sends a message when the process ends.
-fn await_end(handle: OwnedFd, out: Outbox) -> Result<(), Error> {
+/// Sends a message when all of the processes have ended.
+fn await_ends(handles: Vec<OwnedFd>, out: Outbox) -> Result<(), Error> {
     thread::Builder::new().name("wait".into()).spawn(move || {
-        let mut descriptors = [PollFd::new(&handle, PollFlags::IN)];
-        if rustix::io::retry_on_intr(|| poll(&mut descriptors, None)).is_ok() {
+        let await_end = |handle: &OwnedFd| {
+            let mut descriptors = [PollFd::new(handle, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut descriptors, None)).is_ok()
+        };
+        if handles.iter().all(await_end) {
             out.send(Message::Ended { status: None });
         }
     })?;
     Ok(())
-}
-
-/// Every event and every module holds a descriptor. Gives the limit that there was.
-fn allow_more_descriptors() -> Rlimit {
-    let limit = getrlimit(Resource::Nofile);
-    // If this fails, running out is reported where it happens.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    limit
 }

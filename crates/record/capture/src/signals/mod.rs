@@ -129,6 +129,14 @@ fn shared_word() -> io::Result<&'static AtomicI32> {
     Ok(unsafe { &*mmap_anonymous(anywhere, size_of::<i32>(), access, MapFlags::SHARED)?.cast() })
 }
 
+/// Does nothing once the child has ended.
+pub fn send_to_child(signal: c_int) {
+    if let Some(child @ 1..) = CHILD.get().map(|child| child.load(SeqCst)) {
+        // SAFETY: it touches no memory.
+        unsafe { libc::kill(child, signal) };
+    }
+}
+
 /// Call this before the child is reaped, after which its pid may be someone else's.
 pub fn stop_forwarding() {
     CHILD.get().into_iter().for_each(|child| child.store(0, SeqCst));

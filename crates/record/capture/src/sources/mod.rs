@@ -1,6 +1,7 @@
 //! The kinds of recording, one for each flag. [`Source`] says how to add one.
 
 mod calls;
+mod counters;
 mod cpu;
 mod events;
 mod kprobes;
@@ -9,6 +10,7 @@ mod off_cpu;
 mod source;
 
 pub use calls::CallSource;
+pub use counters::CounterSource;
 pub use cpu::CpuSource;
 pub use events::EventSource;
 pub use kprobes::{KprobeSite, KprobeSource};

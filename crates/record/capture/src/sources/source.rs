@@ -1,7 +1,7 @@
 //! What a source is, and how it tells the session what it needs.
 
 use crate::agent::{AgentOptions, Engine};
-use crate::perf::OpenEvents;
+use crate::perf::{CounterRequest, OpenEvents};
 use crate::stage::Stage;
 use std::rc::Rc;
 use tracewright_channel::locks::Locks;
@@ -48,6 +48,10 @@ pub struct Needs {
     pub(crate) is_attached: bool,
     /// Samples by perf events, for each second of a thread's CPU time.
     pub(crate) sample_frequency: Option<u32>,
+    /// Samples on other perf events.
+    pub(crate) counters: Vec<CounterRequest>,
+    /// A cgroup or the whole machine is recorded.
+    pub(crate) is_wide: bool,
     /// The moments at which threads leave a CPU and get one.
     pub(crate) context_switches: bool,
     /// The recording fails if perf events are denied.
@@ -62,6 +66,8 @@ impl Needs {
             engine,
             is_attached,
             sample_frequency: None,
+            counters: Vec::new(),
+            is_wide: false,
             context_switches: false,
             requires_perf: false,
             agent_use: AgentUse::None,
@@ -92,6 +98,10 @@ pub struct Resources<'a> {
     /// The launched or named process.
     pub(crate) pid: u32,
     pub(crate) is_attached: bool,
+    /// A cgroup or the whole machine is recorded.
+    pub(crate) is_wide: bool,
+    /// The processes that were running already.
+    pub(crate) running: &'a [u32],
     pub(crate) follows_children: bool,
     /// The counts of the perf events, unless those are denied.
     pub(crate) totals: Option<Rc<OpenEvents>>,

@@ -34,6 +34,13 @@ pub enum Target {
     Thread(u32),
     /// Every thread, while it runs on this CPU.
     Cpu(u32),
+    /// The threads in a cgroup and below it, while they run on one CPU.
+    CgroupOnCpu {
+        /// The descriptor of the cgroup's open folder.
+        folder: RawFd,
+        /// The CPU's number.
+        cpu: u32,
+    },
 }
 
 /// An event's totals, summed over every thread that has inherited it.
@@ -43,6 +50,10 @@ pub struct Counts {
     pub value: u64,
     /// How many of its records found no room. It is 0 without [`super::FORMAT_LOST`].
     pub lost: u64,
+    /// For how many nanoseconds it was switched on. It is 0 without [`super::FORMAT_TIMES`].
+    pub enabled: u64,
+    /// For how much of that time it had a counter.
+    pub running: u64,
 }
 
 impl Event {
@@ -51,7 +62,11 @@ impl Event {
         const ANY: c_int = -1;
         const NO_GROUP: c_int = -1;
         const FD_CLOEXEC: libc::c_ulong = 8;
+        const PID_IS_CGROUP: libc::c_ulong = 4;
+        let is_cgroup = matches!(target, Target::CgroupOnCpu { .. });
+        let flags = FD_CLOEXEC | if is_cgroup { PID_IS_CGROUP } else { 0 };
         let (tid, cpu) = match target {
+            Target::CgroupOnCpu { folder, cpu } => (folder, cpu.cast_signed()),
             Target::OwnThreadOnCpu(cpu) => (0, cpu.cast_signed()),
             Target::ThreadOnCpu { tid, cpu } => (tid.cast_signed(), cpu.cast_signed()),
             Target::Thread(tid) => (tid.cast_signed(), ANY),
@@ -63,7 +78,7 @@ impl Event {
         // only reads from an address in it, and fails if that is not mapped.
         let fd = check(unsafe {
             let call = libc::SYS_perf_event_open;
-            libc::syscall(call, &raw mut attributes, tid, cpu, NO_GROUP, FD_CLOEXEC)
+            libc::syscall(call, &raw mut attributes, tid, cpu, NO_GROUP, flags)
         })?;
         // SAFETY: the descriptor is new, so nothing else owns it.
         Ok(Self(unsafe { File::from_raw_fd(fd as RawFd) }))
@@ -109,10 +124,15 @@ impl Event {
 
     /// The totals so far, or zeros if they cannot be read.
     pub fn counts(&self) -> Counts {
-        let mut words = [[0; 8]; 2];
-        let read = (&self.0).read(words.as_flattened_mut());
-        let [value, lost] = words.map(u64::from_ne_bytes);
-        read.map_or(Counts::default(), |_| Counts { value, lost })
+        let mut words = [[0; 8]; 4];
+        let size = (&self.0).read(words.as_flattened_mut()).unwrap_or(0);
+        match words.map(u64::from_ne_bytes) {
+            // The size shows whether the two times come before the losses.
+            [value, enabled, running, lost] if size > 16 => {
+                Counts { value, lost, enabled, running }
+            }
+            [value, lost, ..] => Counts { value, lost, ..Counts::default() },
+        }
     }
 }
 

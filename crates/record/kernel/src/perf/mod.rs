@@ -4,12 +4,14 @@
 
 mod attributes;
 mod event;
+mod pmu;
 mod probe;
 mod ring;
 mod tracefs;
 
-pub use attributes::{Attributes, FORMAT_LOST, TYPE_TRACEPOINT, flag, software};
+pub use attributes::{Attributes, FORMAT_LOST, FORMAT_TIMES, TYPE_TRACEPOINT, flag, software};
 pub use event::{Counts, Event, Target};
+pub use pmu::{PMU_FOLDER, Pmu};
 pub use probe::{KprobeAt, KprobeKind, KprobePmu, UprobePmu};
-pub use ring::Ring;
+pub use ring::{Ring, Scope};
 pub use tracefs::Tracepoint;

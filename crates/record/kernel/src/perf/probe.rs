@@ -1,14 +1,13 @@
 //! Uprobes and kprobes as perf events. Each probe lasts as long as its event is open.
 
-use super::{Attributes, Event, Target};
+use super::{Attributes, Event, PMU_FOLDER, Pmu, Target};
 use crate::syscall::{address, retry};
 use std::ffi::CStr;
-use std::{fs, io};
+use std::io;
 
 /// The type number that the kernel has given to a PMU, if it has that PMU.
 fn pmu_type(name: &str) -> Option<u32> {
-    let path = format!("/sys/bus/event_source/devices/{name}/type");
-    fs::read_to_string(path).ok()?.trim().parse().ok()
+    Some(Pmu::open(PMU_FOLDER.as_ref(), name)?.kind)
 }
 
 /// The kernel's source of uprobe events.

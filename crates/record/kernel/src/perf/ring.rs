@@ -5,7 +5,7 @@ use crate::mmap::Mmap;
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::param::page_size;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,6 +14,19 @@ const HEAD: usize = 1024;
 const TAIL: usize = 1032;
 /// The offset of the 16-bit `size` in `struct perf_event_header`, which starts each record.
 const RECORD_SIZE: u64 = 6;
+
+/// Which threads an event on a ring's CPU watches.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// The calling thread.
+    OwnThread,
+    /// The thread with this id.
+    Thread(u32),
+    /// Those in the cgroup whose folder this is, and below it.
+    Cgroup(BorrowedFd<'a>),
+    /// All of them.
+    Machine,
+}
 
 /// One CPU's ring buffer, mapped into our memory.
 pub struct Ring {
@@ -55,12 +68,15 @@ impl Ring {
         self.owner.clone()
     }
 
-    /// Opens an event that writes into this ring. It watches one thread, or the calling one if `tid`
-    /// is `None`, while that runs on the ring's CPU.
-    pub fn open_event(&self, attributes: &Attributes, tid: Option<u32>) -> io::Result<Event> {
+    /// Opens an event that writes into this ring. It watches its scope on the ring's CPU.
+    pub fn open_event(&self, attributes: &Attributes, scope: Scope) -> io::Result<Event> {
         let cpu = self.cpu;
-        let target =
-            tid.map_or(Target::OwnThreadOnCpu(cpu), |tid| Target::ThreadOnCpu { tid, cpu });
+        let target = match scope {
+            Scope::OwnThread => Target::OwnThreadOnCpu(cpu),
+            Scope::Thread(tid) => Target::ThreadOnCpu { tid, cpu },
+            Scope::Cgroup(folder) => Target::CgroupOnCpu { folder: folder.as_raw_fd(), cpu },
+            Scope::Machine => Target::Cpu(cpu),
+        };
         let event = Event::open(attributes, target)?;
         event.set_output(&self.owner)?;
         Ok(event)
@@ -70,9 +86,7 @@ impl Ring {
     /// by itself.
     pub fn open_output(&self, attributes: &Attributes) -> io::Result<Event> {
         assert_eq!(attributes.config, software::BPF_OUTPUT);
-        let event = Event::open(attributes, Target::Cpu(self.cpu))?;
-        event.set_output(&self.owner)?;
-        Ok(event)
+        self.open_event(attributes, Scope::Machine)
     }
 
     /// How many bytes of records wait to be drained.

@@ -4,6 +4,8 @@
 //! has gone. Names and paths need not be UTF-8. A main thread that has exited stays listed as a
 //! zombie until the others have, but shows no memory: read that through [`live_thread`].
 
+mod blocked;
+mod cgroups;
 mod maps;
 mod namespace;
 mod process;
@@ -13,6 +15,8 @@ mod system;
 mod task;
 mod tree;
 
+pub use blocked::{Blocked, SystemCall, switch_count};
+pub use cgroups::{Cgroup, cgroup_root, cgroups_below};
 pub use maps::{MapEntry, Maps, has_code_mapped, has_shm_segment, paths_to_mapped_file};
 pub use namespace::{
     Namespace, NamespaceKind, container_seccomp_filters, id_in_own_namespace, in_other_namespace,
@@ -22,11 +26,13 @@ pub use process::{
     Auxv, MemoryAccess, comm, command_line, environment_variable, executable, is_exiting_alone,
     is_valgrind, open_memory, owner,
 };
-pub use stat::{cpu_time, is_asleep, is_running, is_stopped};
+pub use stat::{cpu_time, is_asleep, is_running, is_stopped, state};
 pub use status::{Seccomp, SeccompMode, Status, UserIds};
-pub use system::{clock_source_is_tsc, kallsyms, kernel_sysctl, online_cpus, open_kcore};
+pub use system::{
+    clock_source_is_tsc, kallsyms, kernel_sysctl, online_cpus, open_kcore, parse_cpu_list,
+};
 pub use task::{Task, own_fd_path};
 pub use tree::{
-    has_children, has_had_children, is_own_thread, listed_threads, live_thread, process_tree,
-    threads, younger_processes,
+    all_processes, has_children, has_had_children, is_own_thread, listed_threads, live_thread,
+    process_tree, threads, younger_processes,
 };

@@ -1,6 +1,6 @@
 //! What a process runs, what it was started with, and its memory.
 
-use super::{Task, live_thread};
+use super::{Blocked, Task, live_thread};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -47,9 +47,8 @@ fn find_variable<'a>(environment: &'a str, name: &str) -> Option<&'a str> {
 /// Whether a thread that is stopped on its way out leaves the rest of its process running: it has
 /// called `exit`, and not `exit_group`. If that cannot be read, it is taken to be so.
 pub fn is_exiting_alone(tid: u32) -> bool {
-    let call = Task::Id(tid).read_text("syscall").unwrap_or_default();
-    let number = call.split(' ').next().and_then(|number| number.parse().ok());
-    number.is_none_or(|number: libc::c_long| number == libc::SYS_exit)
+    let call = Blocked::of(tid).ok().flatten().map(|blocked| blocked.call);
+    call.is_none_or(|call| call.is_some_and(|call| call.number == libc::SYS_exit as u32))
 }
 
 /// What may be done with another process's memory.

@@ -53,6 +53,11 @@ pub fn is_running(tid: u32) -> bool {
     Stat::of_thread(tid).is_some_and(|stat| stat.flags & PF_EXITING == 0)
 }
 
+/// The letter for a thread's state, as in proc_pid_stat(5).
+pub fn state(tid: u32) -> Option<char> {
+    Some(Stat::of_thread(tid)?.state)
+}
+
 /// Whether a signal has stopped the thread. A stop for a debugger does not count.
 pub fn is_stopped(tid: u32) -> bool {
     Stat::of_thread(tid).is_some_and(|stat| stat.state == 'T')

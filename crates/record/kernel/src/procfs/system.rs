@@ -29,7 +29,7 @@ pub fn online_cpus() -> io::Result<Vec<u32>> {
 }
 
 /// Expands a list such as `0-3,8`.
-fn parse_cpu_list(list: &str) -> impl Iterator<Item = u32> {
+pub fn parse_cpu_list(list: &str) -> impl Iterator<Item = u32> {
     let ranges = list.trim().split(',').filter_map(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         Some(first.parse::<u32>().ok()?..=last.parse().ok()?)

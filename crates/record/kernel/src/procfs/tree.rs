@@ -35,10 +35,15 @@ pub fn has_had_children(pid: u32) -> bool {
         || Stat::of(pid.into()).is_some_and(|stat| stat.reaped_children_faults > 0)
 }
 
+/// Every process in our pid namespace.
+pub fn all_processes() -> impl Iterator<Item = u32> {
+    ids_in("/proc".into())
+}
+
 /// Every process but ours.
 fn other_processes() -> impl Iterator<Item = u32> {
     let ours = std::process::id();
-    ids_in("/proc".into()).filter(move |&pid| pid != ours)
+    all_processes().filter(move |&pid| pid != ours)
 }
 
 /// The other processes that started no earlier than ours did.

@@ -88,6 +88,18 @@ pub fn detach(tid: u32, signal: Option<c_int>) -> io::Result<()> {
     request_with_number(libc::PTRACE_DETACH as _, tid, signal.unwrap_or(0))
 }
 
+/// The general-purpose registers, in the order of the architecture's `user_regs_struct`.
+pub fn register_words(tid: u32) -> io::Result<Vec<usize>> {
+    let mut words = vec![0_usize; 64];
+    let mut vector =
+        libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words[..]) };
+    let place = (&raw mut vector).expose_provenance();
+    // SAFETY: the request writes within the vector, and says there how much it used.
+    unsafe { request(libc::PTRACE_GETREGSET as _, tid, libc::NT_PRSTATUS as usize, place) }?;
+    words.truncate(vector.iov_len / size_of::<usize>());
+    Ok(words)
+}
+
 /// The new thread's id at [`Event::Spawned`], and the tracee's former id at [`Event::Exec`].
 pub fn event_tid(tid: u32) -> io::Result<u32> {
     let mut message: libc::c_ulong = 0;

@@ -71,7 +71,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let output = output.as_deref().filter(|&path| !output_file::is_dash(path));
     check_usage(format, output, baseline.path())?;
     let recording = &mut input.open()?;
-    let selection = &weighting.with(selectors);
+    let selection = &weighting.with(selectors, &recording.info)?;
     [input.path()]
         .into_iter()
         .chain(baseline.path())

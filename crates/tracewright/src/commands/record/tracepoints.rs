@@ -4,7 +4,9 @@ use super::perf_flags::check_event_pattern;
 use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
-use tracewright_capture::{AgentSettings, DEFAULT_POOL_SIZE, EventOptions, Rule, program_of};
+use tracewright_capture::{
+    AgentSettings, DEFAULT_POOL_SIZE, EventOptions, PerfEvent, Rule, program_of,
+};
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
 use tracewright_sort::SharedSort;
@@ -23,8 +25,8 @@ enum OnFull {
 #[command(group(clap::ArgGroup::new("with_agent").multiple(true)))]
 #[group(id = "tracepoint_flags")]
 pub struct Flags {
-    /// Record the tracepoints and USDT marks with such a name, as in 'shop:*'; with ! first, leave them out
-    #[arg(short, long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"])]
+    /// Record the tracepoints and USDT marks with such a name, as in 'shop:*'; with ! first, leave them out. One of perf's events means --sample-on
+    #[arg(short, long, value_name = "GLOB", groups = ["events", "with_agent"])]
     event: Vec<String>,
     /// Leave out the tracepoints with such a name
     #[arg(long, value_name = "GLOB", value_delimiter = ',', requires = "events")]
@@ -61,6 +63,14 @@ impl Flags {
             waits_when_full: self.on_full.map_or(!command.is_empty(), |it| it == OnFull::Wait),
             pool_size: self.buffer.unwrap_or(DEFAULT_POOL_SIZE),
         }
+    }
+
+    /// Cuts the lists of `-e` apart, and takes out the names of perf's events.
+    pub fn take_perf_events(&mut self) -> Vec<String> {
+        let names = self.event.iter().flat_map(|list| PerfEvent::split_list(list));
+        let perf_events;
+        (perf_events, self.event) = names.partition(|name| PerfEvent::is_meant(name));
+        perf_events
     }
 
     pub fn event_options(&self) -> Result<EventOptions, Failure> {

@@ -58,7 +58,12 @@ pub fn run(
             let old = lock_rows(&older.recording, old, selection);
             changes::locks(sides, [old, lock_rows(&recording, new, selection)])
         }
-        View::Slowest | View::Processes | View::Threads | View::Events | View::Health => {
+        View::Slowest
+        | View::Processes
+        | View::Threads
+        | View::Cgroups
+        | View::Events
+        | View::Health => {
             let advice =
                 "these can: flat, tree, callers, graph, pairs, lines, annotate, modules and locks";
             let failure = Failure::new("this view cannot be compared with a baseline");

@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut selection = arguments
         .view
         .unwrap_or(View::Flat)
-        .weighted(arguments.weighting.with(arguments.selectors));
+        .weighted(arguments.weighting.with(arguments.selectors, &recording.info)?);
     if matches!(arguments.view, Some(View::Callers | View::Annotate)) {
         selection.shaping.spared = selection.functions.clone();
     }

@@ -36,9 +36,11 @@ fn depends_on(view: View, metric: &Metric, subject: Subject) -> bool {
         (View::Health, _) | (_, Subject::Everything) => true,
         // It names the holders of locks, whatever the metric.
         (View::Slowest, _) => subject == Subject::WaitStacks,
-        (View::Processes | View::Threads | View::Events | View::Pairs, _) => false,
+        (View::Processes | View::Threads | View::Cgroups | View::Events | View::Pairs, _) => false,
         (View::Modules, Subject::SampleNames) => false,
-        (_, Subject::SampleStacks | Subject::SampleNames) => sums(&[Sample]),
+        (_, Subject::SampleStacks | Subject::SampleNames) => {
+            metric.kinds.iter().any(|kind| kind.is_sampled())
+        }
         (_, Subject::EventStacks) => sums(&[Event, Call]),
         (_, Subject::WaitStacks) => sums(&[Sleep, Preemption, Wait, IdleWait, Blame]),
     }

@@ -42,3 +42,23 @@ fn gos_pprof_agrees_with_report() {
         assert!(shown.contains(words), "{words}: {shown}");
     }
 }
+
+#[test]
+fn an_address_leads_to_its_place_in_the_file() {
+    let lab = crate::lab::Lab::new();
+    lab.sh("gcc -O2 -g -no-pie $PROGRAMS/cpu/faults.c -o faults
+            tracewright record -e faults -c 1 ./faults; tracewright export --format pprof -o out");
+    let raw = lab.sh("go tool pprof -symbolize=none -raw out").stdout;
+    let hex = |word: &str| u64::from_str_radix(word.trim().trim_start_matches("0x"), 16).unwrap();
+    let word_of = |words: &str| {
+        raw.lines().find(|line| line.contains(words)).unwrap().split_whitespace().nth(1).unwrap()
+    };
+    let [start, _, offset] = word_of("/faults ").split('/').map(hex).collect::<Vec<_>>()[..] else {
+        panic!("{raw}")
+    };
+    let place = hex(word_of("M=1 many ")) - start + offset;
+    let function = hex(&lab
+        .sh("objdump -dF faults | sed -n 's/.*<many> (File Offset: \\(.*\\)):/\\1/p'")
+        .stdout);
+    assert!((function..function + 200).contains(&place), "{function:#x}: {raw}");
+}

@@ -100,7 +100,7 @@ fn a_process_that_sleeps_throughout_is_seen_to() {
     lab.sh(&format!("tracewright record --off-cpu -p {} --duration 200ms", sleeper.pid()));
     let report = lab.report("--view threads");
     assert_most_of_ms(number(&report.rows[0]["sleeping_ns"]), 200);
-    report.assert_warns("began before the recording");
+    assert_eq!(lab.records("sleep", "--function read")[0]["stack_end"], "complete");
 }
 
 #[test]

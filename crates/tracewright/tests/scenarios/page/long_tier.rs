@@ -53,7 +53,11 @@ fn write_recording(file: File) {
         let stack = depths.fold(StackId::empty(StackEnd::Complete), |caller, depth| {
             writer.intern_stack(caller, frames[(random >> (5 * depth)) as usize % 32])
         });
-        writer.record(&Record { time, thread, body: Body::Sample { stack, weight: 1_000_000 } });
+        writer.record(&Record {
+            time,
+            thread,
+            body: Body::Sample { stack, weight: 1_000_000, counted: None },
+        });
         let event_type = if turn % 100_000 == 7 { rare } else { common };
         let values = Values { words: &[random], data: &[] };
         writer.record(&Record {

@@ -125,7 +125,7 @@ pub fn write_samples(lab: &Lab, name: &str, samples: impl IntoIterator<Item = (V
     for (functions, weight) in samples {
         let frames: Vec<_> = functions.iter().map(|name| shop.frame(&[(name, 1)])).collect();
         let stack = shop.stack(StackEnd::Complete, &frames);
-        shop.record(MS, 0, Body::Sample { stack, weight });
+        shop.record(MS, 0, Body::Sample { stack, weight, counted: None });
     }
     shop.finish();
 }
@@ -171,7 +171,11 @@ fn add_work(shop: &mut Shop) {
         shop.record(time, thread, Body::Event { event_type: order, values: none, stack: None });
         for step in 1..=3 {
             let stack = random_stack(shop);
-            shop.record(time + step * MS, thread, Body::Sample { stack, weight: MS });
+            shop.record(
+                time + step * MS,
+                thread,
+                Body::Sample { stack, weight: MS, counted: None },
+            );
         }
         let stack = random_stack(shop);
         let sleep = Body::StateInterval { state: State::Sleeping, duration: 2 * MS, stack };

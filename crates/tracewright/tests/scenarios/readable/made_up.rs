@@ -77,7 +77,7 @@ impl MadeUp {
     pub fn sample_of(&mut self, pid: u32, milliseconds: u64, calls: &[Call]) {
         let empty = StackId::empty(StackEnd::Complete);
         let stack = calls.iter().fold(empty, |stack, &call| self.push(stack, call));
-        self.add(pid, Body::Sample { stack, weight: milliseconds * MILLISECOND });
+        self.add(pid, Body::Sample { stack, weight: milliseconds * MILLISECOND, counted: None });
     }
 
     pub fn sample(&mut self, milliseconds: u64, calls: &[Call]) {

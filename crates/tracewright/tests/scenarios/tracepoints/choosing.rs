@@ -70,7 +70,6 @@ fn mistakes_are_shown_where_they_are() {
     before_start("-e 'shop:*' --filter 'id = 5'", &["\n    id = 5\n       ^\n", "=="]);
     before_start("-e 'shop:*' --filter '$ctx.pid > 1'", &["^^^", "vpid"]);
     before_start("-e malloc", &["provider:event", "--calls malloc"]);
-    before_start("-e cycles:u", &["--cpu"]);
     before_start("--snapshot-on shop:robbed", &["--ring"]);
     before_start("-e '*' --level loud", &["warning, notice, info"]);
 

@@ -27,10 +27,12 @@ pub enum Builtin {
     Wait = 14,
     Acquired = 15,
     StateInterval = 16,
+    CounterSample = 17,
+    Cgroup = 18,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 17] = {
+    pub const ALL: [Self; 19] = {
         use Builtin::*;
         [
             Sample,
@@ -50,6 +52,8 @@ impl Builtin {
             Wait,
             Acquired,
             StateInterval,
+            CounterSample,
+            Cgroup,
         ]
     };
 
@@ -69,6 +73,10 @@ impl Builtin {
             string _build_id;";
         let (name, parts): (_, &[_]) = match self {
             Self::Sample => ("sample", &["unsigned long _weight;", STACK]),
+            Self::CounterSample => {
+                ("counter", &["string _event;", "unsigned long _weight;", STACK])
+            }
+            Self::Cgroup => ("cgroup", &["string _path;"]),
             Self::Stack => ("stack", &[STACK]),
             Self::Cut => ("cut", &["string _field;"]),
             Self::Null => ("null", &["string _field;"]),
@@ -122,11 +130,19 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
     let definitions = &recording.definitions;
     match *body {
         Body::Event { .. } | Body::Leave { .. } => unreachable!("tracepoints have their own types"),
-        Body::Sample { stack, weight } => {
-            let out = stream.event(Builtin::Sample as u32, context);
-            out.extend(weight.to_le_bytes());
-            stream.put_stack(recording, stack);
+        Body::Sample { stack, counted, .. } => {
+            if let Some(time) = body.cpu_time() {
+                stream.event(Builtin::Sample as u32, context).extend(time.to_le_bytes());
+                stream.put_stack(recording, stack);
+            }
+            if let Some(counted) = counted {
+                let out = stream.event(Builtin::CounterSample as u32, context);
+                text::put(out, recording.info.counter_name(counted.counter));
+                out.extend(counted.count.to_le_bytes());
+                stream.put_stack(recording, stack);
+            }
         }
+        Body::Cgroup { path } => text::put(stream.event(Builtin::Cgroup as u32, context), path),
         Body::Fork { parent } => {
             let out = stream.event(Builtin::Fork as u32, context);
             out.extend([parent.pid, parent.tid].map(u32::to_le_bytes).as_flattened());

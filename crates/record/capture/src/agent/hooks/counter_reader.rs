@@ -17,7 +17,7 @@ const SWEEP_INTERVAL: u64 = 512;
 pub struct CounterReader {
     ids: InnerIds,
     /// The one process whose counts are wanted, if not all are.
-    pub only_pid: Option<u32>,
+    pub only_pids: Option<Vec<u32>>,
     /// What has been written of each counter that is still in use, by its address.
     written: FxHashMap<usize, u64>,
     pages_kept: u64,
@@ -25,7 +25,7 @@ pub struct CounterReader {
 
 impl CounterReader {
     pub fn new(ids: InnerIds) -> Self {
-        Self { ids, only_pid: None, written: FxHashMap::default(), pages_kept: 0 }
+        Self { ids, only_pids: None, written: FxHashMap::default(), pages_kept: 0 }
     }
 
     /// A count's time is when its thread took the page, since the calls have no times of their own.
@@ -70,7 +70,7 @@ impl CounterReader {
             let has_ended = !is_foreign && thread_ids::has_ended(thread);
             if let number @ ..PAGE = page_owner.number.load(Relaxed) as usize
                 && (is_all || has_ended)
-                && self.only_pid.is_none_or(|pid| pid == thread.pid)
+                && self.only_pids.as_ref().is_none_or(|pids| pids.contains(&thread.pid))
             {
                 gather(
                     page,

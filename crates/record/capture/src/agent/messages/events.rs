@@ -174,7 +174,7 @@ pub(super) fn read_sample(
     let header = SampleHeader::decode(&mut words_of(&mut body)).ok_or(Short)?;
     let outer_stack = Some((header.outer_start, body.take(header.outer_length)?.into()));
     let user = StackCopy::read(&mut body)?.user;
-    let sample = Sample { weight: header.weight, kernel_chain: Vec::new(), user, outer_stack };
+    let sample = Sample { weight: header.weight, user, outer_stack, ..Sample::default() };
     sink.push(InputRecord { time, thread, kind: Kind::Sample(Box::new(sample)) });
     Ok(())
 }

@@ -77,7 +77,7 @@ pub struct MessageDecoder {
     pub process_tracker: Option<ProcessTracker>,
     pub ids: InnerIds,
     /// The one process whose messages are wanted, if not all are.
-    pub only_pid: Option<u32>,
+    pub only_pids: Option<Vec<u32>>,
     /// While the agent is injected into a running process, the stubs whose jumps are still to be
     /// written.
     pub planted: Option<Vec<Planted>>,
@@ -114,7 +114,7 @@ impl MessageDecoder {
             coverage: None,
             process_tracker: (!kernel_follows_processes).then(ProcessTracker::new),
             ids: InnerIds::default(),
-            only_pid: None,
+            only_pids: None,
             planted: None,
             has_foreign_ids: false,
             shared: SharedMemory::default(),
@@ -154,7 +154,7 @@ impl MessageDecoder {
         limit: &mut Limit,
         sink: &mut Sink,
     ) -> usize {
-        if self.only_pid.is_some_and(|pid| pid != from.thread.pid) {
+        if self.only_pids.as_ref().is_some_and(|pids| !pids.contains(&from.thread.pid)) {
             return words.len();
         }
         let mut rest = words;

@@ -11,7 +11,6 @@ use crate::stage::{Stage, Summary};
 use std::rc::Rc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
-use tracewright_recording::LossSource;
 
 pub struct PerfSampling {
     period: u64,
@@ -22,9 +21,10 @@ pub struct PerfSampling {
 }
 
 impl PerfSampling {
-    /// None unless perf events take samples.
+    /// None unless perf events take samples of threads. A CPU's clock runs on from one thread to the
+    /// next, and so misses no time.
     pub fn new(resources: &Resources) -> Option<Self> {
-        let period = resources.info.sample_period?;
+        let period = resources.info.sample_period.filter(|_| !resources.is_wide)?;
         let may_be_shortened =
             MAX_SPEED_UP * 1_000_000_000 / period <= highest_sample_rate().into();
         Some(Self {
@@ -55,7 +55,7 @@ impl Stage for PerfSampling {
     fn finish(mut self: Box<Self>, _: u64, summary: &mut Summary, converter: &mut Converter) {
         let cpu_time = *summary.cpu_time.insert(self.totals.cpu_time());
         self.short_threads.settle(cpu_time, converter.writer());
-        let lost = self.period * self.totals.lost(LossSource::Samples);
+        let lost = self.period * self.totals.totals(None).lost;
         let sampled = converter.sampled_time() + self.short_threads.charged + lost;
         let Some(share) = notable_share(cpu_time, sampled, self.period) else { return };
         let (cause, advice) = match self.totals.sees_kernel {

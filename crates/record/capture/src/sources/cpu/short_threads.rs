@@ -77,7 +77,7 @@ impl ShortThreads {
         }
         match kind {
             Kind::Fork { .. } => _ = self.last_seen.insert(thread, time),
-            Kind::Sample(sample) => {
+            Kind::Sample(sample) if sample.counted.is_none() => {
                 self.accounted += sample.weight;
                 self.last_seen.insert(thread, time);
             }
@@ -126,7 +126,11 @@ impl ShortThreads {
                 (u128::from(missing) * u128::from(own) / u128::from(max_unsampled.max(1))) as u64;
             if weight > 0 {
                 let stack = StackId::empty(StackEnd::NotSampled);
-                writer.record(&Record { time, thread, body: Body::Sample { stack, weight } });
+                writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Sample { stack, weight, counted: None },
+                });
                 self.accounted += weight;
                 self.charged += weight;
             }

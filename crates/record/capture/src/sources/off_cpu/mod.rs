@@ -1,10 +1,12 @@
 //! `--off-cpu`: where threads sleep or wait for a CPU.
 
+mod first_sleeps;
 mod kernel_stacks;
 mod switches;
 
 use super::source::{AgentUse, Needs, PerfAccess, Resources, Source};
 use crate::stage::Stage;
+use first_sleeps::FirstSleeps;
 use kernel_stacks::KernelStacks;
 use switches::Switches;
 use tracewright_diagnostic::Diagnostic;
@@ -24,7 +26,7 @@ impl Source for OffCpuSource {
         let Ok(perf) = perf else { return };
         info.has_wake_ups = perf.sees_wake_ups;
         // A switch happens in the kernel, so only who may sample there gets its stack.
-        if !perf.sees_kernel {
+        if !perf.sees_kernel && !needs.is_wide {
             needs.agent(AgentUse::Optional).watches_sleeps = true;
         }
     }
@@ -32,6 +34,13 @@ impl Source for OffCpuSource {
     fn start(self: Box<Self>, resources: &Resources) -> Option<Box<dyn Stage>> {
         let sees_kernel = resources.totals.as_ref().is_some_and(|totals| totals.sees_kernel);
         let stacks = KernelStacks::new(resources.totals.as_ref().and_then(|it| it.walker.clone()));
-        Some(Box::new(Switches::new(resources.info.sample_period, sees_kernel, stacks)))
+        // Only a process that the user has named is ever stopped.
+        let first_sleeps = FirstSleeps::read(resources.running, !resources.is_wide);
+        Some(Box::new(Switches::new(
+            resources.info.sample_period,
+            sees_kernel,
+            stacks,
+            first_sleeps,
+        )))
     }
 }

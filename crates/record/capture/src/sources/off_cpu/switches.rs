@@ -1,5 +1,6 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
+use super::first_sleeps::FirstSleeps;
 use super::kernel_stacks::{KernelStacks, SwitchStack};
 use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
@@ -25,6 +26,8 @@ struct ThreadState {
     /// From the kernel, for the switch that is coming.
     next_stack: Option<SwitchStack>,
     call: Option<Call>,
+    /// When the stack of its first sleep was read. If it woke before that, the stack is another's.
+    stack_read_at: u64,
     running: u64,
     sampled: u64,
 }
@@ -33,6 +36,7 @@ pub struct Switches {
     period: Option<u64>,
     sees_kernel: bool,
     kernel_stacks: KernelStacks,
+    first_sleeps: FirstSleeps,
     states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
@@ -43,11 +47,17 @@ pub struct Switches {
 }
 
 impl Switches {
-    pub fn new(period: Option<u64>, sees_kernel: bool, kernel_stacks: KernelStacks) -> Self {
+    pub fn new(
+        period: Option<u64>,
+        sees_kernel: bool,
+        kernel_stacks: KernelStacks,
+        first_sleeps: FirstSleeps,
+    ) -> Self {
         Self {
             period,
             sees_kernel,
             kernel_stacks,
+            first_sleeps,
             states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
             asleep: 0,
@@ -93,8 +103,15 @@ impl Switches {
                 *next = Some(self.kernel_stacks.intern(thread.pid, user, *next, converter));
             }
             &Kind::Switch(state) => {
-                let off = state.map(|state| (state, self.stack_of(thread, converter)));
+                let first = self.first_sleeps.take(thread, converter);
+                let off = state.map(|state| match first {
+                    Some((stack, _)) => (state, stack),
+                    None => (state, self.stack_of(thread, converter)),
+                });
                 self.switch(time, thread, off, converter.writer());
+                if let Some((_, read_at)) = first {
+                    self.states.entry(thread).or_default().stack_read_at = read_at;
+                }
             }
             Kind::Woken { tid } if let Some(&thread) = self.sleepers.get(tid) => {
                 let (_, stack) = self.states.entry(thread).or_default().off.unzip();
@@ -159,6 +176,11 @@ impl Switches {
         };
         let thread_state = self.states.entry(thread).or_default();
         let duration = time.saturating_sub(thread_state.since.replace(time).unwrap_or(time));
+        if time < std::mem::take(&mut thread_state.stack_read_at)
+            && let Some((_, stack)) = &mut thread_state.off
+        {
+            *stack = StackId::empty(StackEnd::NotRecorded);
+        }
         match std::mem::replace(&mut thread_state.off, off) {
             None => thread_state.running += duration,
             // Otherwise a switch was lost, and some of that time was spent running.
@@ -222,7 +244,7 @@ impl Stage for Switches {
             let message = format!("{share}% of the time asleep has no stack");
             writer.warn(Diagnostic::new(
                 message,
-                "those sleeps began before the recording, or their stacks were lost",
+                "their stacks were lost, or they began before the recording in a thread that could not be read",
             ));
         }
     }
@@ -238,13 +260,11 @@ mod tests {
     fn scribbled_weights_do_not_wrap() {
         let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
         let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
-        let mut switches = Switches::new(Some(1), true, KernelStacks::new(None));
+        let mut switches = Switches::new(Some(1), true, KernelStacks::new(None), <_>::default());
         let thread = Thread::main_of(7);
         switches.switch(0, thread, None, converter.writer());
         for weight in [u64::MAX, 2] {
-            let kernel_chain = Vec::new();
-            let user = UserState::Absent;
-            let sample = Box::new(Sample { weight, kernel_chain, user, outer_stack: None });
+            let sample = Box::new(Sample { weight, ..Sample::default() });
             switches.take_record(
                 &InputRecord { time: 1, thread, kind: Kind::Sample(sample) },
                 &mut converter,
