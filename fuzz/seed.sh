@@ -75,6 +75,8 @@ seed_ctf() {
         lttng start; taskset -c 0 ./kinds; lttng destroy' >/dev/null
     { cat theirs/ust/uid/*/*/metadata && mark && head -c 8192 theirs/ust/uid/*/*/channel0_0; } |
         keep_for_each_reading ctf theirs
+    { sed 's/^/\x1e/' "$root/fuzz/ctf-2.jsonl" && mark && printf '\1\2ox\1\7\2\0\0'; } |
+        keep_for_each_reading ctf second
 }
 
 seed_perf_data() {
@@ -83,7 +85,10 @@ seed_perf_data() {
     "${perf[@]}" -o dwarf.data --call-graph dwarf,128 --buildid-mmap --switch-events ./shares >/dev/null
     "${perf[@]}" -o compressed.data -z ./shares >/dev/null
     "${perf[@]}" -o - -e task-clock:u sh -c './shares >/dev/null' >pipe.data
-    for name in plain dwarf compressed pipe; do
+    perf record -q -N -o group.data -e '{faults,cs}:S' -c 20 --all-cgroups --no-inherit true
+    # perf mounts tracefs, and would leave it so.
+    unshare --mount perf record -q -N -o - -e 'sched:sched_process_e*' -g true >tracepoints.data
+    for name in plain dwarf compressed pipe group tracepoints; do
         keep_for_each_reading perf_data "$name" <"$name.data"
     done
 }

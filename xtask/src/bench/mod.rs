@@ -22,6 +22,7 @@ mod start;
 mod table;
 mod verdict;
 mod views;
+mod watching;
 
 use crate::{cargo, packages};
 use anyhow::{Context, Result, ensure};
@@ -48,6 +49,7 @@ const ALL: &[Benchmark] = &[
     page::BENCHMARK,
     matrix::BENCHMARK,
     views::BENCHMARK,
+    watching::BENCHMARK,
     live::LIVE,
     live::ENDURANCE,
 ];
