@@ -128,7 +128,9 @@ mod guest_only {
             gcc -O2 -I$PROGRAMS/cpu -DNAME=lodge -DMS=500 brief.c -o tenant; mkdir private");
         with_cgroup(
             &lab,
-            "tracewright record -a -F 499 -- bash -ec './brief; (inside box unshare -mpf sh -e contained.sh)'",
+            "# Perf events see cgroups only once the root has enabled a controller, as an init does.
+             echo +pids >cgroups/cgroup.subtree_control
+             tracewright record -a -F 499 -- bash -ec './brief; (inside box unshare -mpf sh -e contained.sh)'",
         );
         let samples = lab.records("sample", "--function blink --comm brief");
         assert!(
