@@ -50,6 +50,7 @@ const ALL: &[Benchmark] = &[
     matrix::BENCHMARK,
     views::BENCHMARK,
     watching::BENCHMARK,
+    watching::TOP_MEMORY,
     live::LIVE,
     live::ENDURANCE,
 ];

@@ -17,6 +17,13 @@ pub const BENCHMARK: Benchmark = Benchmark {
     run: |bench| Ok([stacks(bench)?, top(bench)?, cgroup(bench)?].into_iter().flatten().collect()),
 };
 
+pub const TOP_MEMORY: Benchmark = Benchmark {
+    name: "top-memory",
+    about: "the memory of `top` after one minute and after ten",
+    packages: &["python3"],
+    run: top_memory,
+};
+
 /// A program of 100 threads, one of them busy. It ends when this is dropped.
 struct Stuck(Child);
 
@@ -94,18 +101,36 @@ fn top(bench: &Bench) -> Result<Vec<Verdict>> {
     Ok(vec![Verdict::new("watching: the CPU that `top` takes", share, Below(3.0)).in_unit("%")])
 }
 
+fn top_memory(bench: &Bench) -> Result<Vec<Verdict>> {
+    let [early, late] = numbers(
+        bench,
+        r#"/usr/bin/python3 $SOURCES/workload.py 6000 >/dev/null & program=$!
+        "$TW" top -p $program >/dev/null 2>&1 & top=$!
+        resident() { awk '/^VmRSS/ { print $2 }' /proc/$top/status; }
+        sleep 60; resident; sleep 540; resident; kill $program; wait"#,
+    )?;
+    println!("{early} KiB, and then {late} KiB");
+    Ok(vec![Verdict::new("top-memory: after ten minutes / after one", late / early, AtMost(1.1))])
+}
+
 fn cgroup(bench: &Bench) -> Result<Vec<Verdict>> {
     let script = r#"mkdir -p cgroups; mount -t cgroup2 none cgroups
         group=$(mktemp -d $PWD/cgroups/tracewright-XXXXXX); trap "rmdir $group" EXIT
-        work="echo 0 >$group/cgroup.procs; exec /usr/bin/python3 $SOURCES/workload.py 3 >/dev/null"
+        work="echo 0 >$group/cgroup.procs; exec /usr/bin/python3 $SOURCES/workload.py $1 >/dev/null"
         "$TW" record -q -o cgroup.twr --cgroup $group -- sh -c "$work"
-        perf record -q -N -e cpu-clock -G ${group##*/} -F 999 --call-graph dwarf -o cgroup.data -- sh -c "$work"
+        # perf's -G needs -a, which would add every other process's mappings to its file.
+        perf record -q -N -e cpu-clock -F 999 --call-graph dwarf -o cgroup.data -- sh -c "$work"
         stat -c %s cgroup.twr cgroup.data"#;
     std::fs::write(bench.dir.join("cgroup.sh"), script)?;
-    let [ours, perfs] = numbers(bench, "unshare --mount sh -e cgroup.sh")?;
-    Ok(vec![Verdict::new(
-        "watching: the size of perf's recording of a cgroup / ours",
-        perfs / ours,
-        AtLeast(200.0),
-    )])
+    let verdict = |seconds: u32, name| {
+        let [ours, perfs] = numbers(bench, &format!("unshare --mount sh -e cgroup.sh {seconds}"))?;
+        println!("A cgroup for {seconds} s: {ours} bytes, and perf's {perfs}");
+        Ok(Verdict::new(name, perfs / ours, AtLeast(200.0)))
+    };
+    [
+        verdict(3, "watching: the size of perf's recording of a cgroup / ours, for 3 s"),
+        verdict(15, "watching: the same, for 15 s"),
+    ]
+    .into_iter()
+    .collect()
 }

@@ -379,7 +379,8 @@ impl Layout {
         }
         let size = self.size_of(field::CGROUP | field::PAGE_SIZES) as usize;
         let start = rest.0.len().checked_sub(size).ok_or(Short)?;
-        Ok(Some(CgroupId(Fields(&rest.0[start..]).u32()?)))
+        // No cgroup has the id 0. The kernel leaves a zero there after an empty copy of a stack.
+        Ok(Some(Fields(&rest.0[start..]).u32()?).filter(|&id| id != 0).map(CgroupId))
     }
 
     fn stack_copy(&self, fields: &mut Fields) -> Result<UserState, Short> {

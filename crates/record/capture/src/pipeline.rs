@@ -48,7 +48,7 @@ impl Pipeline {
             {
                 continue;
             }
-            if let (Some(turnover), Item::Record(record)) = (&mut *turnover, &item)
+            if let (Some(turnover), Item::Record(record)) = (&mut *turnover, &mut item)
                 && !turnover.admit(record, converter)
             {
                 continue;

@@ -9,7 +9,7 @@ use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, LinkKind, ProgramKind, Uprobe};
 use tracewright_kernel::perf::UprobePmu;
-use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
+use tracewright_kernel::procfs::{Namespace, nested_pid_namespace};
 
 /// The features of uprobes that we will use.
 #[derive(Clone, Copy)]
@@ -73,12 +73,6 @@ pub fn check_requirements(what: &str) -> Result<Arch, Diagnostic> {
         return Err(Diagnostic::new(message, "use Linux 5.15 or later"));
     }
     Ok(arch)
-}
-
-/// Our pid namespace, or `None` if that is the initial one.
-pub fn nested_pid_namespace() -> Option<Namespace> {
-    let ours = Namespace::of(Task::OwnProcess, NamespaceKind::Pid).ok()?;
-    (!procfs::is_initial_pid_namespace(ours)).then_some(ours)
 }
 
 /// The major and the minor version.

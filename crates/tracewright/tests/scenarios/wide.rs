@@ -128,9 +128,7 @@ mod guest_only {
             gcc -O2 -I$PROGRAMS/cpu -DNAME=lodge -DMS=500 brief.c -o tenant; mkdir private");
         with_cgroup(
             &lab,
-            "# Perf events see cgroups only once the root has enabled a controller, as an init does.
-             echo +pids >cgroups/cgroup.subtree_control
-             tracewright record -a -F 499 -- bash -ec './brief; (inside box unshare -mpf sh -e contained.sh)'",
+            "tracewright record -a -F 499 -- bash -ec './brief; (inside box unshare -mpf sh -e contained.sh)'",
         );
         let samples = lab.records("sample", "--function blink --comm brief");
         assert!(
@@ -144,6 +142,7 @@ mod guest_only {
         );
         assert!(lab.records("sample", "").iter().all(|it| it["pid"] != 0));
         lab.report("--view modules").row("module", "[kernel]");
+        assert!(lab.report("--view cgroups").rows.iter().all(|it| it["cgroup"] != "[cgroup 0]"));
     }
 }
 

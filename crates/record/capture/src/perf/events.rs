@@ -8,7 +8,7 @@ use tracewright_kernel::perf::software::{BPF_OUTPUT, CONTEXT_SWITCHES, CPU_CLOCK
 use tracewright_kernel::perf::{
     Attributes, Event, FORMAT_LOST, TYPE_TRACEPOINT, Target, Tracepoint, flag,
 };
-use tracewright_kernel::procfs::{self, Namespace, NamespaceKind, Task};
+use tracewright_kernel::procfs;
 
 /// The fields that every record has.
 const COMMON_FIELDS: u64 = field::TID | field::TIME | field::ID;
@@ -121,8 +121,7 @@ impl Features {
     /// wake-ups, and newer ones only those that we see happen. Returns `None` if we may not trace
     /// them, or are in a pid namespace, whose ids the tracepoint does not know.
     pub fn wake_ups(&self) -> Option<WakeUps> {
-        let namespace = Namespace::of(Task::OwnProcess, NamespaceKind::Pid);
-        if !self.sees_kernel || !namespace.is_ok_and(procfs::is_initial_pid_namespace) {
+        if !self.sees_kernel || procfs::nested_pid_namespace().is_some() {
             return None;
         }
         let tracepoint = Tracepoint::find("sched/sched_wakeup")?;

@@ -1,5 +1,6 @@
 //! Records a cgroup or the whole machine. The events watch CPUs, and processes come and go.
 
+mod membership;
 mod turnover;
 
 pub use turnover::Turnover;
@@ -10,7 +11,7 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{CgroupId, InputRecord, Kind, TimeOrder};
 use tracewright_kernel::perf::Scope;
@@ -18,20 +19,25 @@ use tracewright_recording::Thread;
 
 /// A cgroup, or the whole machine.
 pub struct Wide {
-    /// The cgroup's folder. It is `None` for the machine.
-    cgroup: Option<(PathBuf, File)>,
+    /// The cgroup's open folder. It is `None` for the machine.
+    cgroup: Option<File>,
+    /// That cgroup, or else the root. It is `None` if no cgroups are mounted.
+    top: Option<procfs::CgroupFolder>,
 }
 
 impl Wide {
     pub fn open(cgroup: Option<&Path>) -> Result<Self, Error> {
-        let Some(typed) = cgroup else { return Ok(Self { cgroup: None }) };
         let root = procfs::cgroup_root();
-        // A path from the hierarchy's root will do, as `/proc/PID/cgroup` gives it.
-        let from_root = root.iter().map(|root| root.join(typed.strip_prefix("/").unwrap_or(typed)));
-        let is_cgroup = |folder: &PathBuf| {
-            folder.is_dir() && matches!(procfs::cgroups_below(folder), Ok(Some(_)))
+        let Some(typed) = cgroup else {
+            return Ok(Self {
+                cgroup: None,
+                top: root.as_deref().and_then(procfs::CgroupFolder::at),
+            });
         };
-        let Some(folder) = [typed.into()].into_iter().chain(from_root).find(is_cgroup) else {
+        // A path from the hierarchy's root will do, as `/proc/PID/cgroup` gives it.
+        let from_root = root.as_ref().map(|it| it.join(typed.strip_prefix("/").unwrap_or(typed)));
+        let mut candidates = [typed].into_iter().chain(from_root.as_deref());
+        let Some(top) = candidates.find_map(procfs::CgroupFolder::at) else {
             let advice = match root {
                 Some(root) => format!(
                     "give a folder below {}; `/proc/PID/cgroup` names a process's",
@@ -47,20 +53,18 @@ impl Wide {
                 advice,
             ));
         };
-        let file =
-            File::open(&folder).map_err(|cause| Diagnostic::cannot("read", &folder, cause))?;
-        Ok(Self { cgroup: Some((folder, file)) })
+        let folder = top.path();
+        let file = File::open(folder).map_err(|cause| Diagnostic::cannot("read", folder, cause))?;
+        Ok(Self { cgroup: Some(file), top: Some(top) })
     }
 
     pub fn scope(&self) -> Scope<'_> {
-        self.cgroup.as_ref().map_or(Scope::Machine, |(_, file)| Scope::Cgroup(file.as_fd()))
+        self.cgroup.as_ref().map_or(Scope::Machine, |file| Scope::Cgroup(file.as_fd()))
     }
 
     /// Says what cannot be seen from here.
     pub fn warning(&self) -> Option<Diagnostic> {
-        let namespace = procfs::Namespace::of(procfs::Task::OwnProcess, procfs::NamespaceKind::Pid);
-        let is_inside = !namespace.is_ok_and(procfs::is_initial_pid_namespace);
-        (is_inside && self.cgroup.is_none()).then(|| {
+        (procfs::nested_pid_namespace().is_some() && self.cgroup.is_none()).then(|| {
             Diagnostic::new(
                 "the processes outside this pid namespace are left out",
                 "run tracewright on the host to see them all",
@@ -68,16 +72,10 @@ impl Wide {
         })
     }
 
-    fn cgroups(&self) -> Vec<procfs::Cgroup> {
-        let folder =
-            self.cgroup.as_ref().map(|(folder, _)| folder.clone()).or_else(procfs::cgroup_root);
-        folder.and_then(|folder| procfs::cgroups_below(&folder).ok()?).unwrap_or_default()
-    }
-
     /// Lists the processes that are there now, and what the recording has to say of their cgroups.
     pub fn survey(&self) -> Survey {
         let mut survey = Survey::default();
-        for procfs::Cgroup { inode, path, threads } in self.cgroups() {
+        for procfs::Cgroup { inode, path, threads } in self.top.iter().flat_map(|it| it.subtree()) {
             let id = CgroupId(inode as u32);
             survey.paths.push((id, path.to_string_lossy().into_owned()));
             survey.threads.extend(threads.into_iter().map(|tid| (tid, id)));

@@ -5,10 +5,11 @@
 //! only if the process that makes it is itself being recorded.
 
 use super::Wide;
+use super::membership::Membership;
 use crate::watcher::Watcher;
 use crate::{clock, procfs};
 use rustc_hash::FxHashMap;
-use tracewright_ingest::{CgroupId, Converter, InputRecord, Kind};
+use tracewright_ingest::{Converter, InputRecord, Kind};
 
 /// The time between two searches for processes that have ended unseen, in nanoseconds.
 const SEARCH_INTERVAL: u64 = 5_000_000_000;
@@ -18,7 +19,7 @@ const NO_PID: u32 = 0;
 const REAPED: u32 = u32::MAX;
 
 pub struct Turnover {
-    wide: Wide,
+    membership: Membership,
     watcher: Watcher,
     /// When each thread exited, of those that have done so lately.
     exits: FxHashMap<u32, u64>,
@@ -31,7 +32,7 @@ impl Turnover {
     pub fn new(wide: Wide, converter: &mut Converter) -> Self {
         converter.expect_all_threads();
         Self {
-            wide,
+            membership: Membership::new(wide),
             watcher: Watcher::new(),
             exits: FxHashMap::default(),
             gone: Vec::new(),
@@ -40,13 +41,19 @@ impl Turnover {
     }
 
     /// Takes each record in time order, and says whether it is to be kept.
-    pub fn admit(&mut self, record: &InputRecord, converter: &mut Converter) -> bool {
-        let &InputRecord { time, thread, ref kind } = record;
-        match kind {
-            Kind::Sample(sample) if let Some(id) = sample.cgroup => self.find_cgroup(id, converter),
-            &Kind::InCgroup(id) => self.find_cgroup(id, converter),
+    pub fn admit(&mut self, record: &mut InputRecord, converter: &mut Converter) -> bool {
+        let InputRecord { time, thread, .. } = *record;
+        let mut settle = |given| self.membership.settle((time, thread.tid), given, converter);
+        match &mut record.kind {
+            _ if thread.pid == NO_PID => {}
+            Kind::Sample(sample) => sample.cgroup = settle(sample.cgroup),
+            Kind::InCgroup(id) => match settle(Some(*id)) {
+                Some(settled) => *id = settled,
+                None => return false,
+            },
             _ => {}
         }
+        let kind = &record.kind;
         match kind {
             _ if !record.has_thread() => true,
             _ if matches!(thread.pid, NO_PID | REAPED) => false,
@@ -67,14 +74,6 @@ impl Turnover {
                 matches!(kind, Kind::Sample(_))
             }
             _ => self.adopt(thread.pid, time, converter) || matches!(kind, Kind::Sample(_)),
-        }
-    }
-
-    /// Looks for a cgroup's path, unless that has been tried.
-    fn find_cgroup(&self, id: CgroupId, converter: &mut Converter) {
-        if !converter.has_met_cgroup(id) {
-            let found = self.wide.cgroups().into_iter().find(|it| CgroupId(it.inode as u32) == id);
-            converter.name_cgroup(id, found.map(|it| it.path.to_string_lossy().into_owned()));
         }
     }
 

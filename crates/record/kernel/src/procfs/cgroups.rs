@@ -2,7 +2,6 @@
 
 use super::Task;
 use super::task::{entries, read_text};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +11,7 @@ pub struct Cgroup {
     pub inode: u64,
     /// Its path from the root of the hierarchy.
     pub path: PathBuf,
-    /// The threads that are in it, and not below it.
+    /// The threads that are in it, and not below it, where those are listed.
     pub threads: Vec<u32>,
 }
 
@@ -52,29 +51,64 @@ pub fn cgroup_root() -> Option<PathBuf> {
     Some(own_mounts().into_iter().min_by_key(|mount| mount.root.components().count())?.point)
 }
 
-/// The cgroup at `folder` and all below it. It is `None` if that is not in the hierarchy.
-pub fn cgroups_below(folder: &Path) -> io::Result<Option<Vec<Cgroup>>> {
-    let folder = folder.canonicalize()?;
-    let Some(mount) = own_mounts().into_iter().rfind(|it| folder.starts_with(&it.point)) else {
-        return Ok(None);
-    };
-    let list = if mount.is_version_1 { "tasks" } else { "cgroup.threads" };
-    let mut cgroups = Vec::new();
-    let mut unread = vec![folder];
-    while let Some(folder) = unread.pop() {
-        // It may have been removed since it was listed.
-        let Ok(metadata) = folder.metadata() else { continue };
-        let below_mount = folder.components().skip(mount.point.components().count());
-        let threads = read_text(folder.join(list)).unwrap_or_default();
-        cgroups.push(Cgroup {
-            inode: metadata.ino(),
-            path: mount.root.components().chain(below_mount).collect(),
-            threads: threads.lines().filter_map(|tid| tid.parse().ok()).collect(),
-        });
-        let children = entries(folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
-        unread.extend(children.map(|child| child.path()));
+/// A folder of the hierarchy, where it is mounted.
+pub struct CgroupFolder {
+    folder: PathBuf,
+    mount: Mount,
+}
+
+impl CgroupFolder {
+    /// Returns `None` if that folder is not in the hierarchy.
+    pub fn at(folder: &Path) -> Option<Self> {
+        let folder = folder.canonicalize().ok().filter(|it| it.is_dir())?;
+        let mount = own_mounts().into_iter().rfind(|it| folder.starts_with(&it.point))?;
+        Some(Self { folder, mount })
     }
-    Ok(Some(cgroups))
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Returns `None` if the folder has been removed.
+    fn describe(&self, folder: &Path) -> Option<Cgroup> {
+        let below_mount = folder.components().skip(self.mount.point.components().count());
+        let path = self.mount.root.components().chain(below_mount).collect();
+        Some(Cgroup { inode: folder.metadata().ok()?.ino(), path, threads: Vec::new() })
+    }
+
+    /// This cgroup and all below it.
+    pub fn subtree(&self) -> Vec<Cgroup> {
+        let list = if self.mount.is_version_1 { "tasks" } else { "cgroup.threads" };
+        let mut cgroups = Vec::new();
+        let mut unread = vec![self.folder.clone()];
+        while let Some(folder) = unread.pop() {
+            let threads = read_text(folder.join(list)).unwrap_or_default();
+            let threads = threads.lines().filter_map(|tid| tid.parse().ok()).collect();
+            cgroups.extend(self.describe(&folder).map(|cgroup| Cgroup { threads, ..cgroup }));
+            let children = entries(folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+            unread.extend(children.map(|child| child.path()));
+        }
+        cgroups
+    }
+
+    /// The cgroup of the same mount that a thread is in now, without its threads.
+    pub fn cgroup_of(&self, tid: u32) -> Option<Cgroup> {
+        let wanted = if self.mount.is_version_1 { "perf_event" } else { "" };
+        let memberships = Task::thread(tid).read_text("cgroup")?;
+        let path = memberships.lines().find_map(|line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            controllers.split(',').any(|it| it == wanted).then_some(path)
+        })?;
+        self.describe(&self.mount.point.join(Path::new(path).strip_prefix(&self.mount.root).ok()?))
+    }
+
+    /// This cgroup's inode number, if perf events may give it for threads that are below it. They
+    /// do so until the root has first enabled a controller.
+    pub fn inode_that_may_hide_others(&self) -> Option<u64> {
+        let enabled = read_text(self.folder.join("cgroup.subtree_control"))?;
+        Some(self.describe(&self.folder)?.inode).filter(|_| enabled.trim().is_empty())
+    }
 }
 
 #[cfg(test)]

@@ -16,11 +16,11 @@ mod task;
 mod tree;
 
 pub use blocked::{Blocked, SystemCall, switch_count};
-pub use cgroups::{Cgroup, cgroup_root, cgroups_below};
+pub use cgroups::{Cgroup, CgroupFolder, cgroup_root};
 pub use maps::{MapEntry, Maps, has_code_mapped, has_shm_segment, paths_to_mapped_file};
 pub use namespace::{
     Namespace, NamespaceKind, container_seccomp_filters, id_in_own_namespace, in_other_namespace,
-    is_initial_pid_namespace,
+    nested_pid_namespace,
 };
 pub use process::{
     Auxv, MemoryAccess, comm, command_line, environment_variable, executable, is_exiting_alone,

@@ -50,10 +50,12 @@ impl Namespace {
     }
 }
 
-/// Whether it is the host's pid namespace, whose ids the kernel's tracepoints and BPF helpers give.
-pub fn is_initial_pid_namespace(namespace: Namespace) -> bool {
+/// Our pid namespace, or `None` if that is the host's, whose ids the kernel's tracepoints and BPF
+/// helpers give.
+pub fn nested_pid_namespace() -> Option<Namespace> {
     const PROC_PID_INIT_INO: u64 = 0xefff_fffc;
-    namespace.inode == PROC_PID_INIT_INO
+    let ours = Namespace::of(Task::OwnProcess, NamespaceKind::Pid).ok()?;
+    (ours.inode != PROC_PID_INIT_INO).then_some(ours)
 }
 
 /// Whether the process is known to be in another namespace of that kind than the calling thread.

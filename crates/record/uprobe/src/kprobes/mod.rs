@@ -82,7 +82,7 @@ impl Kprobes {
             Diagnostic::new("this kernel has no kprobes", advice)
         })?;
         let arch = support::check_requirements("kprobes")?;
-        if support::nested_pid_namespace().is_some() {
+        if tracewright_kernel::procfs::nested_pid_namespace().is_some() {
             let advice = "run it outside the container, or share the host's pids with that";
             return Err(Diagnostic::new(
                 "kprobes cannot name processes from inside a pid namespace",

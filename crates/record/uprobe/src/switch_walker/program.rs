@@ -4,10 +4,11 @@ use super::{GOLDEN_RATIO, MAX_FRAMES, Maps, Row, TABLE_BITS};
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
 use crate::bpf::helper::Helper;
 use crate::bpf::prologue::load_ids;
-use crate::{registers, support};
+use crate::registers;
 use std::mem::offset_of;
 use tracewright_abi::Arch;
 use tracewright_channel::rules::{Key, KnownFrame};
+use tracewright_kernel::procfs::nested_pid_namespace;
 
 // The local variables, as offsets from the frame pointer. `load_ids` has those above them.
 /// The [`Key`] of the frame that is looked up next.
@@ -51,7 +52,7 @@ fn start(code: &mut Assembler, maps: &Maps, give_up: Label) {
     const RBP: u16 = 6;
     const RSP: u16 = 7;
     code.set(Context, R1);
-    load_ids(code, support::nested_pid_namespace(), TAKE_SAMPLE);
+    load_ids(code, nested_pid_namespace(), TAKE_SAMPLE);
     code.compute(ShiftRight, R0, 32);
     code.set_wide(R1, GOLDEN_RATIO);
     code.compute(Multiply, R0, R1);

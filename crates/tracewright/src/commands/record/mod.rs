@@ -57,7 +57,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let Arguments { output, ring, rotation, labels, live, quiet, subject } = arguments;
-    let (target, options) = subject.into_plan("record")?;
+    let (target, options) = subject.into_plan("record", DEFAULT_FREQUENCY)?;
     let progress = |message: String| (!quiet).then(|| notices::progress(&message));
     let unwritable = |cause| Failure::cannot("write", &output, cause);
     let (mut draft, file) = OutputFile::create(&output)?;

@@ -12,7 +12,7 @@ pub struct PerfFlags {
     /// Sample stacks on one of perf's events, such as cycles:u, cache-misses, page-faults or r01c4
     #[arg(long, value_name = "EVENT")]
     sample_on: Vec<String>,
-    /// Samples for each second of a thread's CPU time [default: 999]
+    /// Samples for each second of a thread's CPU time [default: 999, or 499 in `top`]
     #[arg(short = 'F', long = "freq", value_name = "HZ")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_FREQUENCY.into()))]
     frequency: Option<u32>,
@@ -37,9 +37,13 @@ pub struct Sampling {
 
 impl PerfFlags {
     /// `others` are the names of perf's events that were given with `-e`.
-    pub fn into_sampling(self, others: Vec<String>) -> Result<Sampling, Failure> {
+    pub fn into_sampling(
+        self,
+        others: Vec<String>,
+        usual_frequency: u32,
+    ) -> Result<Sampling, Failure> {
         let frequency =
-            self.frequency.unwrap_or_else(|| DEFAULT_FREQUENCY.min(highest_sample_rate()));
+            self.frequency.unwrap_or_else(|| usual_frequency.min(highest_sample_rate()));
         let usual_rate = self.period.map_or(Rate::Frequency(frequency), Rate::Period);
         let names: Vec<_> = self
             .sample_on

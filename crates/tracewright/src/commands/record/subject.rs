@@ -59,8 +59,13 @@ pub struct Flags {
 impl Flags {
     /// Gives the target, and the options of a recording that has no file. `verb` is the
     /// command's name.
-    pub fn into_plan(mut self, verb: &str) -> Result<(Target, Options), Failure> {
-        let sampling = self.perf_flags.into_sampling(self.tracepoints.take_perf_events())?;
+    pub fn into_plan(
+        mut self,
+        verb: &str,
+        usual_frequency: u32,
+    ) -> Result<(Target, Options), Failure> {
+        let sampling =
+            self.perf_flags.into_sampling(self.tracepoints.take_perf_events(), usual_frequency)?;
         let hooks = self.hooks.into_options()?;
         if hooks.has(ProbeAction::Count) || hooks.has(ProbeAction::Time) {
             crate::symbols::fetch_ahead(tracewright_capture::program_of(&self.command).as_deref());

@@ -83,11 +83,8 @@ impl Feed {
         }
         let start = std::mem::replace(&mut self.sliced_until, self.time);
         self.slices.push_back((start, std::mem::take(&mut self.current)));
-        while self.slices.get(1).is_some_and(|(start, _)| self.time - start >= self.window.max(1)) {
+        while self.slices.get(1).is_some_and(|(start, _)| self.time - start >= self.window) {
             self.slices.pop_front();
-        }
-        if self.window == 0 {
-            self.slices.drain(..self.slices.len() - 1);
         }
         let mut profile = LiveProfile::default();
         self.slices.iter().for_each(|(_, slice)| profile.merge(slice));

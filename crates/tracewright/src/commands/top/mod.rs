@@ -27,6 +27,8 @@ use tracewright_recording::{Info, Writer};
 
 /// Beyond this many batches of records, a slow terminal holds the recorder up.
 const BACKLOG: usize = 256;
+/// Half of `record`'s, since a table is left running. A share of 1% still has 25 samples in a window.
+const FREQUENCY: u32 = 499;
 
 /// Show a live table of where the time goes
 #[derive(clap::Args)]
@@ -61,7 +63,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8, Failure> {
-    let (target, options) = arguments.subject.into_plan("top")?;
+    let (target, options) = arguments.subject.into_plan("top", FREQUENCY)?;
     let has_screen =
         io::stdout().is_terminal() && std::env::var_os("TERM").is_some_and(|it| it != "dumb");
     let scratch = std::env::temp_dir();
