@@ -18,6 +18,7 @@ mod package;
 mod packages;
 mod process;
 mod sweep;
+mod syscall_tables;
 mod test;
 mod tracepoints;
 
@@ -31,6 +32,7 @@ usage: cargo xtask test [ARG...]    run the quick tier of tests; ARGs go to `car
        cargo xtask bench [NAME...]  run the benchmarks beside their peers
        cargo xtask package          install from the crates, from git and from the .deb, and record with each
        cargo xtask deb              build a Debian package in target/debian
+       cargo xtask syscall-tables   take the numbers of system calls and their flags from the headers
        cargo xtask prepare [ARCH]   only install what the tests need, and that guest
        cargo xtask guest ARCH ...   test under QEMU; `cargo xtask guest --help` says more
 
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         ["oracle", ref args @ ..] => oracle::run(args),
         ["prepare"] => test::prepare(),
         ["prepare", arch] => test::prepare().and_then(|()| guest::prepare(arch)),
+        ["syscall-tables"] => syscall_tables::run(),
         ["package"] => package::run(),
         ["deb"] => deb::build().map(|package| println!("{}", package.display())),
         ["bench", ref names @ ..] if names.iter().all(|name| bench::exists(name)) => {

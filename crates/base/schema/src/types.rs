@@ -55,6 +55,8 @@ pub enum EventKind {
     Call,
     /// The entry to a function whose returns are not recorded.
     Entry,
+    /// A system call. It has no fields, and the type's `module` names its architecture.
+    Syscall,
 }
 
 /// The name and type of one of an event's values.

@@ -19,6 +19,7 @@ mod refusal;
 
 mod stubs;
 mod survey;
+mod syscalls;
 mod words;
 mod x86;
 
@@ -29,3 +30,4 @@ pub use functions::{Function, Functions};
 pub use plan::{HookTarget, Plan, Request};
 pub use refusal::Refusal;
 pub use survey::Survey;
+pub use syscalls::{SyscallSite, functions_with_syscalls};

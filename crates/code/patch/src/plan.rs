@@ -22,9 +22,13 @@ pub enum HookTarget {
         /// The ELF address of a USDT semaphore to raise while the hook is in place, if any.
         semaphore: Option<u64>,
     },
+    /// Each time that the system call at this ELF address is about to be made. Its instruction stays
+    /// in place, since the kernel restarts it there, so the hook follows whatever leads to it.
+    BeforeSyscall(u64),
 }
 
 /// A request for one hook.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// Where the hook goes.
     pub aim: HookTarget,
@@ -72,7 +76,7 @@ impl Plan {
                 HookTarget::Calls(function) => {
                     survey.check_is_entry(functions, function).map(|()| function)?
                 }
-                HookTarget::Point { address, .. } => {
+                HookTarget::Point { address, .. } | HookTarget::BeforeSyscall(address) => {
                     functions.around(address).ok_or(Refusal::NoInstruction)?
                 }
             };
@@ -97,7 +101,7 @@ impl Plan {
         let semaphores: BTreeSet<_> = planted
             .filter_map(|(request, _)| match request.aim {
                 HookTarget::Point { semaphore, .. } => u32::try_from(semaphore?).ok(),
-                HookTarget::Calls(_) => None,
+                HookTarget::Calls(_) | HookTarget::BeforeSyscall(_) => None,
             })
             .collect();
         plan.islands.sort_unstable();

@@ -19,6 +19,8 @@ pub struct Stubs<'a> {
     /// The offsets of instructions that load their own address, which the agent fills in.
     pub own_addresses: Vec<u32>,
     pub places: Vec<Place>,
+    /// For the address of each hooked system call, the offset that moved code goes to in its place.
+    pub before_syscalls: FxHashMap<u64, u32>,
     captures: FxHashMap<&'a Capture, u32>,
 }
 

@@ -69,6 +69,19 @@ pub struct Thread {
     /// Nanoseconds that a deep stack's next sample will stand for too, and that have to pass before
     /// it.
     pub skipped: Cell<SkippedTime>,
+    /// The traced system calls that it is in, innermost first. Only signals' handlers make them nest.
+    pub open_syscalls: Cell<[OpenSyscall; 3]>,
+}
+
+/// What the return of a system call has to know of its entry. All zeros is no call.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct OpenSyscall {
+    /// The stack pointer, above 16 bits that say which plan the call has.
+    pub key: u64,
+    /// The call's result takes its place.
+    #[cfg(target_arch = "aarch64")]
+    pub first_argument: u64,
 }
 
 /// CPU time whose samples were skipped, because the stack is too deep to copy each time.
@@ -157,10 +170,15 @@ impl Thread {
     /// Makes sure that `owner` and the writers belong to this process, and not to its parent.
     #[inline]
     pub fn ensure_initialized(&self, process: &'static Process) {
-        let epoch = process.identity.epoch.load(Relaxed);
-        if epoch == 0 || epoch != self.epoch.get() {
+        if !self.is_initialized(process) {
             self.initialize(process);
         }
+    }
+
+    #[inline]
+    pub fn is_initialized(&self, process: &Process) -> bool {
+        let epoch = process.identity.epoch.load(Relaxed);
+        epoch != 0 && epoch == self.epoch.get()
     }
 
     #[cold]
@@ -200,6 +218,7 @@ impl Thread {
         self.owner.set(owner);
         self.writers.iter().for_each(ChunkWriter::forget);
         self.counters.set(None);
+        self.open_syscalls.take();
         compiler_fence(SeqCst);
     }
 

@@ -3,6 +3,7 @@
 //! Each pair of a function and a call site has one number in all processes. A thread counts in
 //! pages of its own, with no locked instruction, and the recorder reads them even after a SIGKILL.
 
+use crate::syscalls::ROWS;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -100,6 +101,8 @@ pub struct Counters {
     links: [Link; PAIRS],
     /// The number of the first pair in each bucket, or 0.
     buckets: [AtomicU32; 1 << BUCKET_BITS],
+    /// The words of each [`crate::syscalls::CallPlan`].
+    pub syscall_plans: [[AtomicU64; 4]; ROWS],
     /// The highest number that a pair has been given.
     pub last_pair: AtomicU32,
     /// The index of the next page to try. The recorder resets it to 0 when it has freed some.

@@ -116,6 +116,10 @@ pub mod action {
     /// The function is a lock's slow path. Its first argument is the lock, for which it may sleep
     /// on a futex at another address.
     pub const LOCK: u32 = 1 << 28;
+    /// The point is just before a system call. The label has that call's number.
+    pub const SYSCALL_ENTRY: u32 = 1 << 29;
+    /// The point is just after one.
+    pub const SYSCALL_RETURN: u32 = 1 << 30;
 }
 
 /// A thunk is a few instructions that a timed function returns to, so that its return is seen. On

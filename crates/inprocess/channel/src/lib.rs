@@ -29,6 +29,7 @@ pub mod rules;
 pub mod snapshot;
 pub mod step;
 pub mod steps;
+pub mod syscalls;
 pub mod waits;
 
 pub use header::{Header, Setting};

@@ -62,6 +62,8 @@ pub mod kind {
     pub const WAITING: u8 = 17;
     /// A sampling timer has fired. The body starts with a [`crate::body::SampleHeader`].
     pub const SAMPLE: u8 = 18;
+    /// A step of [`crate::syscalls`]. If its id is 1, a stack comes before it.
+    pub const SYSCALL: u8 = 19;
 }
 
 /// A message's first word. The low byte is its [`kind`], and the high half is its size. Between

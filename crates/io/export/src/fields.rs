@@ -1,7 +1,9 @@
 //! The fields of events, in the few types that other tools have.
 
 use std::fmt;
+use tracewright_recording::{Recording, Syscall};
 use tracewright_schema::{EventType, Field, Number, Value, Values};
+use tracewright_syscalls::{Argument, errno_name};
 
 /// A field's value. Enums, bytes and arrays become text.
 #[derive(Clone)]
@@ -18,6 +20,20 @@ pub type Fields<'a> = Vec<(&'a str, FieldValue)>;
 pub fn of<'a>(event: &'a EventType, values: Values) -> Fields<'a> {
     let own = event.fields.iter().zip(values.words).skip(event.is_call().into());
     own.map(|(field, &word)| (field.name.as_str(), convert(field, values, word))).collect()
+}
+
+/// The arguments of a system call, and then its result, its error and its file, if it has those.
+pub fn of_syscall(recording: &Recording, record: &Syscall) -> Fields<'static> {
+    let call = record.call(&recording.definitions);
+    let argument = |parameter| match call.argument(parameter) {
+        Argument::Number(number) => FieldValue::Number(Number::Signed(number)),
+        Argument::Text(text) => FieldValue::Text(text),
+    };
+    let mut fields: Fields = call.parameters().iter().map(|it| (it.name, argument(it))).collect();
+    fields.extend(call.result.map(|result| ("return", FieldValue::Number(Number::Signed(result)))));
+    fields.extend(call.error().map(|number| ("errno", FieldValue::Text(errno_name(number)))));
+    fields.extend(record.path().map(|path| ("file", FieldValue::Text(path.into()))));
+    fields
 }
 
 /// A key that an export adds beside the user's fields.

@@ -44,6 +44,7 @@ pub fn category(event: &EventType) -> &'static str {
         EventKind::Event => "event",
         EventKind::Span => "span",
         EventKind::Call | EventKind::Entry => "call",
+        EventKind::Syscall => "syscall",
     }
 }
 
@@ -53,13 +54,16 @@ pub fn export<'a>(
     selection: &Selection,
     exporter: &mut impl Exporter<'a>,
 ) -> io::Result<Summary> {
-    let mut slices = Slices::new(recording, selection);
+    let mut slices = Slices::new(recording, selection).with_syscalls(true);
     let mut ended = Vec::new();
     let summary = selection.visit(recording, |seen| {
         let event = |event_type| recording.definitions.event_type(event_type);
         let enter = |_: Option<&Entry>| match seen.record.body {
             Body::Event { event_type, values, stack } => {
                 Entry { fields: fields::of(event(event_type), values), stack }
+            }
+            Body::Syscall(call) => {
+                Entry { fields: fields::of_syscall(recording, &call), stack: call.stack }
             }
             _ => Entry::default(),
         };
@@ -80,7 +84,7 @@ pub fn export<'a>(
                 seen.is_selected
                     && matches!(event(event_type).kind, EventKind::Event | EventKind::Entry)
             }
-            Body::Leave { .. } => false,
+            Body::Leave { .. } | Body::Syscall(_) => false,
             Body::Lost { .. } => true,
             _ => seen.is_selected,
         };

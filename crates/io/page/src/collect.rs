@@ -13,7 +13,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_analysis::{
     Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, Track, VisitedRecord, blame,
 };
-use tracewright_recording::{Body, Info, LockId, LockKind, Record, StackId, Wait};
+use tracewright_recording::{
+    Body, EventTypeId, Info, LockId, LockKind, Record, StackId, Syscall, Wait,
+};
 use tracewright_schema::EventKind;
 
 /// The name of the table of spans and timed calls.
@@ -77,6 +79,16 @@ struct Entry {
 pub struct Details<'b> {
     pub listing: &'b mut Listing,
     pub code: Option<&'b Code>,
+}
+
+/// The type of an event or of a system call.
+fn type_of(body: Body) -> Option<EventTypeId> {
+    match body {
+        Body::Event { event_type, .. } | Body::Syscall(Syscall { event_type, .. }) => {
+            Some(event_type)
+        }
+        _ => None,
+    }
 }
 
 /// Sorts one recording's charges and records into series.
@@ -146,7 +158,7 @@ impl<'a, 'b> Collector<'a, 'b> {
             pathless: 0,
         };
 
-        let mut slices = Slices::new(recording, survey.selection);
+        let mut slices = Slices::new(recording, survey.selection).with_syscalls(true);
         let mut ended = Vec::new();
         survey.selection.scan(recording, Detail::Charges, |seen| {
             slices.follow(
@@ -169,22 +181,34 @@ impl<'a, 'b> Collector<'a, 'b> {
 
     /// Lists an event if it is notable or its turn has come, and then gives its index in the listing.
     fn list(&mut self, seen: &VisitedRecord, is_notable: bool) -> Option<usize> {
-        let Body::Event { event_type, values, stack } = seen.record.body else { return None };
+        let Record { time, thread, body } = *seen.record;
+        let event_type = type_of(body)?;
         if !self.listing.as_mut()?.is_due(event_type) && !is_notable {
             return None;
         }
-        let lane = self.lanes.index_of(seen.record.thread);
-        let event = self.survey.recording.definitions.event_type(event_type);
-        let key =
-            RowKey { lane, key: event_type.0, stack: self.stack_row(stack), ..RowKey::default() };
-        Some(self.listing.as_mut()?.add(key, seen.record.time, event, values))
+        let definitions = &self.survey.recording.definitions;
+        let lane = self.lanes.index_of(thread);
+        let key = RowKey {
+            lane,
+            key: event_type.0,
+            stack: self.stack_row(body.stack()),
+            ..RowKey::default()
+        };
+        let listing = self.listing.as_mut()?;
+        match body {
+            Body::Event { values, .. } => {
+                Some(listing.add(key, time, definitions.event_type(event_type), values))
+            }
+            Body::Syscall(call) => Some(listing.add_syscall(key, time, &call, definitions)),
+            _ => None,
+        }
     }
 
     fn enter(&mut self, seen: &VisitedRecord, outer: Option<&Entry>) -> Entry {
         let parent =
             outer.map_or(Some(ROOT), |outer| Some(outer.node).filter(|&node| node != ROOT));
-        let node = match (parent, seen.record.body) {
-            (Some(parent), Body::Event { event_type, .. }) => self.paths.tree.child_within(
+        let node = match (parent, type_of(seen.record.body)) {
+            (Some(parent), Some(event_type)) => self.paths.tree.child_within(
                 parent,
                 self.ids.of_types[event_type.0 as usize],
                 self.max_nodes,

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use tracewright_analysis::{ChargeKind, FunctionTable, Shaping};
 use tracewright_diagnostic::Diagnostic;
+use tracewright_schema::EventKind;
 
 /// The most bytes of data, which leaves room for the scripts in a page of 25 MB.
 const MOST_DATA: usize = 24_000_000;
@@ -104,7 +105,7 @@ fn event_types(survey: &Survey, functions: &[u32], strides: &[u64]) -> Value {
         json!({
             "function": function,
             "kind": event.kind,
-            "level": if event.is_call() { "" } else { event.level.name() },
+            "level": if event.is_call() || event.kind == EventKind::Syscall { "" } else { event.level.name() },
             "severity": event.level,
             "isSevere": is_severe(event),
             "lasts": lasts(event),

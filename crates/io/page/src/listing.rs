@@ -6,7 +6,7 @@ use crate::budget::Budget;
 use crate::series::RowKey;
 use crate::survey::Survey;
 use crate::tables::Table;
-use tracewright_recording::EventTypeId;
+use tracewright_recording::{Definitions, EventTypeId, Syscall};
 use tracewright_schema::{EventKind, EventType, Field, Level, Values};
 use tracewright_sort::SharedSort;
 
@@ -23,7 +23,7 @@ pub fn is_severe(event: &EventType) -> bool {
 
 /// Whether the type's events have a duration.
 pub fn lasts(event: &EventType) -> bool {
-    matches!(event.kind, EventKind::Span | EventKind::Call)
+    matches!(event.kind, EventKind::Span | EventKind::Call | EventKind::Syscall)
 }
 
 struct Listed {
@@ -104,6 +104,21 @@ impl Listing {
         let index = self.push(key, start);
         let fields = event.fields.iter().zip(values.words).skip(event.is_call().into());
         fields.for_each(|(field, &word)| self.add_field(index, &field.name, field, values, word));
+        index
+    }
+
+    /// Lists a system call, and gives its index.
+    pub fn add_syscall(
+        &mut self,
+        key: RowKey,
+        time: u64,
+        call: &Syscall,
+        definitions: &Definitions,
+    ) -> usize {
+        let index = self.push(key, time.saturating_sub(call.elapsed()));
+        let mut text = String::new();
+        call.describe(definitions, &mut text);
+        self.rows[index].text = text.bytes().take(4 * (self.max_text + 1)).collect();
         index
     }
 

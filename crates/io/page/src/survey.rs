@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
         let mut events = Profile::default();
         let mut holding = Profile::default();
         let mut holders = FxHashSet::default();
-        let mut slices = Slices::new(recording, selection);
+        let mut slices = Slices::new(recording, selection).with_syscalls(true);
         let mut notable = Notable::new(Budget::FULL.notable);
         let mut entries = 0;
         let has_slices = recording.definitions.event_types.iter().any(lasts);
@@ -81,7 +81,7 @@ impl<'a> Survey<'a> {
                     stack.into_iter().for_each(|stack| events.add(stack, 1));
                     is_shown = true;
                 }
-                Body::Leave { .. } => is_shown = true,
+                Body::Leave { .. } | Body::Syscall(_) => is_shown = true,
                 _ => {}
             }
             if is_shown {

@@ -28,6 +28,8 @@ pub enum ChargeKind {
     Event,
     /// One call of a hooked function.
     Call,
+    /// Time inside a system call.
+    Syscall,
     /// The occurrences that a sample of this counter stands for.
     Counter(CounterId),
 }
@@ -44,6 +46,7 @@ impl ChargeKind {
         Self::Blame,
         Self::Event,
         Self::Call,
+        Self::Syscall,
     ];
 
     /// Every kind that the recording may have, in the order of [`Self::index`].
@@ -65,6 +68,7 @@ impl ChargeKind {
             Self::Blame => 6,
             Self::Event => 7,
             Self::Call => 8,
+            Self::Syscall => 9,
             Self::Counter(id) => Self::FIXED.len() + usize::from(id.0),
         }
     }
@@ -87,6 +91,7 @@ impl ChargeKind {
             Self::Blame => "blame",
             Self::Event => "eventStacks",
             Self::Call => "callStacks",
+            Self::Syscall => "syscalls",
         };
         fixed.into()
     }
@@ -103,6 +108,7 @@ impl ChargeKind {
             Self::Blame => "holders' shares of waits",
             Self::Event => "stacks of events",
             Self::Call => "stacks of calls",
+            Self::Syscall => "stacks of system calls",
             Self::Counter(_) => "samples of a counter",
         }
     }
@@ -206,7 +212,7 @@ impl<'a> RecordedFunctions<'a> {
         let recorded = types.filter(|&(index, function)| match function.kind {
             EventKind::Call => true,
             EventKind::Entry => has_records(index),
-            EventKind::Event | EventKind::Span => false,
+            EventKind::Event | EventKind::Span | EventKind::Syscall => false,
         });
         Self(recorded.map(|(_, it)| (it.module.as_deref(), it.name.as_str())).collect())
     }
@@ -261,6 +267,10 @@ pub(crate) fn charge_record(
         {
             let is_call = definitions.event_type(event_type).is_call();
             offer(instant(if is_call { ChargeKind::Call } else { ChargeKind::Event }, stack, 1));
+        }
+        Body::Syscall(call) if let Some(duration) = call.duration() => {
+            let start = record.time.saturating_sub(duration);
+            offer(Charge { start, ..instant(ChargeKind::Syscall, call.stack, duration) });
         }
         Body::Calls { pair, count } => {
             // A function that was also recorded has an event for each call, which is charged above.

@@ -15,7 +15,13 @@ pub(crate) struct DuringRanges(FxHashMap<Thread, Vec<RangeInclusive<u64>>>);
 
 /// Whether such events are entered and later left.
 pub(crate) fn has_duration(event_type: &EventType) -> bool {
-    matches!(event_type.kind, EventKind::Call | EventKind::Span)
+    matches!(event_type.kind, EventKind::Call | EventKind::Span | EventKind::Syscall)
+}
+
+/// Whether system calls are all that have a duration. Among requests, they are only parts of those.
+pub(crate) fn has_only_syscalls(recording: &Recording) -> bool {
+    let mut kinds = recording.definitions.event_types.iter().map(|it| it.kind);
+    !kinds.any(|kind| matches!(kind, EventKind::Call | EventKind::Span))
 }
 
 impl DuringRanges {
@@ -35,7 +41,8 @@ impl DuringRanges {
                 ranges.push(start..=slice.end_time());
             }
         };
-        let mut slices = Slices::new(recording, &Selection::default());
+        let has_syscalls = !selection.during.is_empty() || has_only_syscalls(recording);
+        let mut slices = Slices::new(recording, &Selection::default()).with_syscalls(has_syscalls);
         // The main pass reports any damage.
         let Ok(_) = recording.visit(|record| {
             slices.follow(recording, &VisitedRecord::of(record, None), |_| (), &mut add);
@@ -50,6 +57,7 @@ impl DuringRanges {
     pub fn contains(&self, record: &Record) -> bool {
         let start = match record.body {
             Body::Leave { duration, .. } => record.time.saturating_sub(duration),
+            Body::Syscall(call) => record.time.saturating_sub(call.elapsed()),
             _ => record.time,
         };
         self.0.get(&record.thread).is_some_and(|ranges| {

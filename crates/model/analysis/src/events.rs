@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tracewright_recording::{Counts, EventTypeId, Recording};
-use tracewright_schema::EventType;
+use tracewright_schema::{EventKind, EventType};
 use tracewright_sort::SharedSort;
 
 /// Durations are kept to this many significant bits, which is within 0.1%.
 const PRECISION: u32 = 11;
+const TRACEPOINTS: &[EventKind] = &[EventKind::Event, EventKind::Span];
 
 /// A histogram of durations, in nanoseconds.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +74,7 @@ impl Durations {
     }
 }
 
-/// The selected records of one tracepoint, span or recorded function.
+/// The selected records of one tracepoint, span, recorded function or system call.
 #[derive(Clone, Debug, Default)]
 pub struct EventTotals {
     /// How often it fired, or was entered.
@@ -82,6 +83,8 @@ pub struct EventTotals {
     pub leaves: u64,
     /// How many of those leaves were by an exception, a panic or a jump.
     pub unwound: u64,
+    /// For a system call, how often it failed.
+    pub errors: u64,
     /// How long it lasted, each time that it was left.
     pub durations: Durations,
 }
@@ -90,7 +93,7 @@ pub struct EventTotals {
 #[derive(Default)]
 pub struct EventTally {
     totals: Vec<EventTotals>,
-    are_calls: Vec<bool>,
+    kinds: Vec<EventKind>,
 }
 
 impl EventTally {
@@ -104,10 +107,7 @@ impl EventTally {
             totals.count = records.saturating_sub(leaves);
             totals.leaves = leaves;
         }
-        Self {
-            totals,
-            are_calls: recording.definitions.event_types.iter().map(EventType::is_call).collect(),
-        }
+        Self { totals, kinds: recording.definitions.event_types.iter().map(|it| it.kind).collect() }
     }
 
     #[inline]
@@ -120,31 +120,50 @@ impl EventTally {
         &self.totals[event_type.0 as usize]
     }
 
-    fn of_calls(&self) -> impl Iterator<Item = &EventTotals> {
-        self.totals.iter().zip(&self.are_calls).filter_map(|(it, &is_call)| is_call.then_some(it))
-    }
-
-    fn of_tracepoints(&self) -> impl Iterator<Item = &EventTotals> {
-        self.totals.iter().zip(&self.are_calls).filter_map(|(it, is_call)| (!is_call).then_some(it))
+    fn of_kinds(&self, kinds: &[EventKind]) -> impl Iterator<Item = &EventTotals> {
+        self.totals
+            .iter()
+            .zip(&self.kinds)
+            .filter_map(|(it, kind)| kinds.contains(kind).then_some(it))
     }
 
     /// How often recorded functions were entered.
     pub fn calls(&self) -> u64 {
-        self.of_calls().map(|totals| totals.count).sum()
+        self.of_kinds(&[EventKind::Call, EventKind::Entry]).map(|totals| totals.count).sum()
+    }
+
+    /// How many system calls were made.
+    pub fn syscalls(&self) -> u64 {
+        self.of_kinds(&[EventKind::Syscall]).map(|totals| totals.count).sum()
     }
 
     /// How many records tracepoints made. A span has one for its entry and one for its end, as it
     /// does when it is lost.
     pub fn records(&self) -> u64 {
-        self.of_tracepoints().map(|totals| totals.count + totals.leaves).sum()
+        self.of_kinds(TRACEPOINTS).map(|totals| totals.count + totals.leaves).sum()
     }
 
     /// The tracepoints that fired, most frequent first. Those of one name and kind count as one.
     pub fn by_name<'a>(&self, recording: &'a Recording) -> Vec<(&'a EventType, EventTotals)> {
+        self.rows(recording, TRACEPOINTS)
+    }
+
+    /// The system calls that were made, with the one that took longest in all first.
+    pub fn by_syscall<'a>(&self, recording: &'a Recording) -> Vec<(&'a EventType, EventTotals)> {
+        let mut rows = self.rows(recording, &[EventKind::Syscall]);
+        rows.shared_sort_by_key(|(_, totals)| Reverse(totals.durations.total));
+        rows
+    }
+
+    fn rows<'a>(
+        &self,
+        recording: &'a Recording,
+        kinds: &[EventKind],
+    ) -> Vec<(&'a EventType, EventTotals)> {
         let mut named = BTreeMap::<_, (&EventType, EventTotals)>::new();
         let all = recording.definitions.event_types.iter().zip(&self.totals);
         for (event, totals) in
-            all.filter(|(it, totals)| !it.is_call() && totals.count + totals.leaves > 0)
+            all.filter(|(it, totals)| kinds.contains(&it.kind) && totals.count + totals.leaves > 0)
         {
             let (_, sum) = named
                 .entry((&event.name, event.kind as u8))
@@ -152,6 +171,7 @@ impl EventTally {
             sum.count += totals.count;
             sum.leaves += totals.leaves;
             sum.unwound += totals.unwound;
+            sum.errors += totals.errors;
             sum.durations.merge(&totals.durations);
         }
         let mut rows: Vec<_> = named.into_values().collect();

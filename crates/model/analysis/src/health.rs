@@ -53,6 +53,7 @@ impl HealthCheck {
                 self.cpu += Weight { value, count: is_real.into() };
             }
             Body::Event { stack: Some(stack), .. } => self.event_stacks.add(stack, 0),
+            Body::Syscall(call) if let Some(stack) = call.stack => self.event_stacks.add(stack, 0),
             Body::Wait(wait) => self.wait_stacks.add(wait.stack, 0),
             // The recorder has said why some have no stack at all.
             Body::StateInterval { stack, .. } if stack.has_frames() => {
@@ -126,6 +127,16 @@ fn loss_warning(source: LossSource, count: u64) -> Diagnostic {
         LossSource::SwitchStacks => Diagnostic::new(
             format!("the stacks of {count} sleeps were lost because the recorder fell behind"),
             "their times are right; allow larger buffers with `ulimit -l`, or leave the recorder a CPU",
+        ),
+        LossSource::KernelEvents => Diagnostic::new(
+            format!("{count} kernel events were lost because the recorder fell behind"),
+            "name fewer tracepoints, or leave out --stacks",
+        ),
+        LossSource::Syscalls => Diagnostic::new(
+            format!(
+                "{count} entries, returns or stacks of system calls were lost, and so may be some files' names"
+            ),
+            "name fewer calls, or use `--engine agent`, with which the program waits for the recorder",
         ),
         LossSource::Processes => Diagnostic::new(
             format!("{count} records of forks, execs and mappings were lost"),

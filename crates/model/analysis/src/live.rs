@@ -89,6 +89,7 @@ impl LiveProfile {
                 (Body::Event { event_type, .. }, stack) if charge.kind == ChargeKind::Event => {
                     Place::Event(event_type, stack)
                 }
+                (Body::Syscall(call), stack) => Place::Event(call.event_type, stack),
                 (_, Some(stack)) => Place::Stack(stack),
                 (Body::Calls { pair, .. }, None) => Place::Pair(pair),
                 (Body::Event { values, .. }, None) if let Some(&pair) = values.words.first() => {

@@ -261,6 +261,26 @@ pub static METRICS: &[Metric] = &[
         pprof_count: None,
         pprof_value: "calls",
     },
+    Metric {
+        name: "syscalls",
+        help: "Time inside system calls, from --syscalls with --stacks",
+        title: "System calls",
+        noun: "system calls",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[ChargeKind::Syscall],
+        sources: &[Source {
+            noun: "system calls",
+            flags: "--syscalls --stacks",
+            presence: Presence::Flag(|info| info.has_syscalls),
+        }],
+        is_estimate: false,
+        can_be_zero: true,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: Some("syscalls"),
+        pprof_value: "time",
+    },
 ];
 
 impl Metric {
@@ -294,7 +314,9 @@ impl Metric {
     pub fn default_for(info: &Info) -> &'static Self {
         let is_default =
             |metric: &&'static Self| metric.can_be_default && metric.resolve(info).is_in(info);
-        METRICS.iter().chain(Self::of_counters(info)).find(is_default).unwrap_or(&METRICS[0])
+        let of_syscalls = || Self::summing(ChargeKind::Syscall).filter(|_| info.has_syscall_stacks);
+        let found = METRICS.iter().chain(Self::of_counters(info)).find(is_default);
+        found.or_else(of_syscalls).unwrap_or(&METRICS[0])
     }
 
     /// Gives this metric, or its fallback if the recording has only that. A counter is found again by

@@ -23,8 +23,9 @@ use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, EventTypeId, LockKind, PlainCalls, Record, Recording, StackEnd, StackId, State, Step,
-    Thread, ThreadNames, Wait,
+    SyscallEnd, Thread, ThreadNames, Wait,
 };
+use tracewright_syscalls::error_of;
 
 /// Incomplete stacks that `--root` leaves out are a warning above one part in this many of the rest.
 const NOTABLE_CUT: u64 = 100;
@@ -381,6 +382,11 @@ impl<'a> Pass<'a> {
                     };
                     *stack = self.shaped.map_or(kept, |shaped| shaped.get(kept));
                 }
+                if charge.kind == ChargeKind::Syscall {
+                    // The record cannot be clipped, as its duration is among what it borrows.
+                    charge.start = charge.start.max(self.since);
+                    charge.value = charge.end - charge.start;
+                }
                 self.sums.add(&charge, &self.names);
                 if self.detail == Detail::Charges {
                     self.charges.push(charge);
@@ -427,6 +433,12 @@ impl<'a> Pass<'a> {
                 totals.leaves += 1;
                 totals.unwound += u64::from(unwound);
                 totals.durations.add(duration);
+            }
+            Body::Syscall(call) if call.end != SyscallEnd::Blocked => {
+                let totals = self.events.of(call.event_type);
+                totals.count += 1;
+                totals.errors += u64::from(call.result().and_then(error_of).is_some());
+                call.duration().into_iter().for_each(|duration| totals.durations.add(duration));
             }
             Body::Wait(_) if wait_kind.is_some_and(LockKind::is_contention) => {
                 self.counts.contended_waits += 1;

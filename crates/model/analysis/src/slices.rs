@@ -4,7 +4,7 @@ use crate::open_calls::{OpenCall, OpenCalls, ThreadCalls};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use std::ops::RangeInclusive;
-use tracewright_recording::{Body, EventTypeId, Record, Recording, Thread};
+use tracewright_recording::{Body, EventTypeId, Record, Recording, SyscallEnd, Thread};
 use tracewright_schema::EventKind;
 
 /// How a span or a call ended.
@@ -64,6 +64,7 @@ struct Open<T> {
 pub struct Slices<T> {
     open: OpenCalls<Open<T>>,
     window: RangeInclusive<u64>,
+    has_syscalls: bool,
 }
 
 impl<T> Slices<T> {
@@ -78,7 +79,12 @@ impl<T> Slices<T> {
                 Open { entry: None, is_eligible },
             );
         }
-        Self { open, window: selection.window() }
+        Self { open, window: selection.window(), has_syscalls: false }
+    }
+
+    /// Says whether system calls are slices too. The one record of each is its entry and its end.
+    pub fn with_syscalls(self, has_syscalls: bool) -> Self {
+        Self { has_syscalls, ..self }
     }
 
     /// Takes every record of a pass. At an entry, `enter` makes what to store, given what was
@@ -115,6 +121,26 @@ impl<T> Slices<T> {
                 if entry.is_some() || seen.is_selected || began_earlier {
                     let end = if unwound { SliceEnd::Unwound } else { SliceEnd::Returned };
                     done(Slice { thread, event_type, start, duration, end, is_nested, entry });
+                }
+            }
+            Body::Syscall(call) => {
+                let start = time.saturating_sub(call.elapsed());
+                let began_earlier =
+                    seen.is_eligible && start <= *self.window.end() && time >= *self.window.start();
+                if self.has_syscalls && (seen.is_selected || began_earlier) {
+                    let outer =
+                        self.open.of(thread).innermost().and_then(|outer| outer.entry.as_ref());
+                    let has_returned =
+                        matches!(call.end, SyscallEnd::Returned | SyscallEnd::ReturnedAlone);
+                    done(Slice {
+                        thread,
+                        event_type: call.event_type,
+                        start,
+                        duration: time - start,
+                        end: if has_returned { SliceEnd::Returned } else { SliceEnd::Unfinished },
+                        is_nested: true,
+                        entry: Some(enter(outer)),
+                    });
                 }
             }
             _ => {

@@ -1,8 +1,10 @@
 //! The longest calls and spans, and what each spent its time on.
 
+use crate::during::has_only_syscalls;
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, SliceEnd, Slices};
+use crate::syscalls_within::{SyscallTime, syscalls_within};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::cmp::Reverse;
@@ -54,6 +56,8 @@ pub struct RankedCall {
     pub call: SlowCall,
     /// What its time went on.
     pub breakdown: TimeBreakdown,
+    /// The time that it spent in system calls. `None` if those were not recorded.
+    pub syscalls: Option<SyscallTime>,
     /// What it was entered with. `None` if it had no values, or its entry was not selected.
     pub entry: Entry,
 }
@@ -199,7 +203,7 @@ impl Slowest {
         let ranking =
             Ranking { limit, min_duration, calls: Vec::new(), threshold: min_duration, count: 0 };
         Self {
-            slices: Slices::new(recording, selection),
+            slices: Slices::new(recording, selection).with_syscalls(has_only_syscalls(recording)),
             spare: Cell::default(),
             ranking,
             histories: FxHashMap::default(),
@@ -252,10 +256,15 @@ impl Slowest {
         let Self { slices, mut ranking, mut histories, .. } = self;
         slices.finish(recording.duration()).for_each(|slice| drop(ranking.add(slice)));
         ranking.calls.sort_unstable_by_key(|it| it.0);
-        let ranked = ranking.calls.into_iter().take(ranking.limit).map(move |(call, entry)| {
-            let range = call.start..call.start.saturating_add(call.duration.0);
-            let history = histories.entry(call.thread).or_default();
-            RankedCall { call, breakdown: history.breakdown(range, &recording.info), entry }
+        ranking.calls.truncate(ranking.limit);
+        let range = |call: &SlowCall| call.start..call.start.saturating_add(call.duration.0);
+        let ranges = ranking.calls.iter().map(|(call, _)| (call.thread, range(call)));
+        let syscalls = recording.info.has_syscalls.then(|| syscalls_within(recording, ranges));
+        let mut syscalls = syscalls.into_iter().flatten();
+        let ranked = ranking.calls.into_iter().map(move |(call, entry)| {
+            let breakdown =
+                histories.entry(call.thread).or_default().breakdown(range(&call), &recording.info);
+            RankedCall { call, breakdown, syscalls: syscalls.next(), entry }
         });
         (ranking.count, ranked)
     }

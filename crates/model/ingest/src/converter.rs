@@ -69,6 +69,13 @@ impl Converter {
         Some((region.file.clone()?, region.bias.to_elf(address).0))
     }
 
+    /// Whether the code at that address is the agent's own.
+    #[inline]
+    pub fn is_in_agent(&self, pid: u32, address: RuntimeAddress) -> bool {
+        let module = || Some(self.processes.known(pid)?.space.region_at(address)?.module);
+        self.modules.agent.is_some() && module() == self.modules.agent
+    }
+
     /// Whether the process has been seen, and has not exited.
     pub fn is_live(&self, pid: u32) -> bool {
         self.processes.known(pid).is_some()
@@ -187,8 +194,8 @@ impl Converter {
                     body: Body::Event { event_type, values, stack },
                 });
             }
-            // Only the stage for sleeps makes records of these.
-            Kind::Switch(_) | Kind::Woken { .. } | Kind::SwitchStack(_) => {}
+            // Only their sources' stages make records of these.
+            Kind::Switch(_) | Kind::Woken { .. } | Kind::SwitchStack(_) | Kind::Tracepoint(_) => {}
             Kind::Unmap(address) => processes.unmap(writer, time, thread, address),
             Kind::Planted(planted) => _ = processes.detours(thread.pid).map(|it| it.plant(planted)),
             Kind::Thunk { address, return_address } => {

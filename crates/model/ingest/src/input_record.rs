@@ -51,6 +51,8 @@ pub enum Kind {
     Sample(Box<Sample>),
     /// A sample of one of the kernel's tracepoints or probes.
     SampledEvent(Box<SampledEvent>),
+    /// The same, while its raw bytes are still to be decoded. The converter passes over it.
+    Tracepoint(Box<Sample>),
     /// An event that has a stack.
     Event(Box<StackedEvent>),
     /// The thread left a CPU and entered this state or, with `None`, got a CPU.

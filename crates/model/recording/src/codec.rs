@@ -40,7 +40,7 @@ pub fn put_thread(out: &mut Vec<u8>, thread: Thread) {
 
 pub fn put_body(out: &mut Vec<u8>, body: &Body) {
     match *body {
-        Body::Event { .. } | Body::Leave { .. } => {
+        Body::Event { .. } | Body::Leave { .. } | Body::Syscall(_) => {
             unreachable!("these have an encoder of their own")
         }
         Body::Sample { stack, weight, counted: None } => {

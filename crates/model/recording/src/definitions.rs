@@ -2,12 +2,13 @@
 
 use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
-use crate::{Lock, LockId, Pair, Stacks};
+use crate::{Lock, LockId, Pair, Stacks, Syscall};
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use tracewright_schema::EventType;
+use tracewright_syscalls::Signature;
 
 /// The index of a [`Module`] in [`Definitions::modules`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -187,6 +188,8 @@ pub struct Definitions {
     pub code: Vec<CodeBytes>,
     /// Indexed by [`EventTypeId`]. Each tracepoint and each hooked function has one.
     pub event_types: Vec<EventType>,
+    /// For each event type, the system call that it stands for.
+    pub signatures: Vec<Option<&'static Signature>>,
     /// Indexed by [`crate::PairId`].
     pub pairs: Vec<Pair>,
     /// Indexed by [`LockId`].
@@ -226,7 +229,9 @@ impl Definitions {
 
     pub(crate) fn read_event_type(&mut self, input: &mut Input) -> Decoded<()> {
         let parsed = serde_json::from_slice(input.bytes()?);
-        self.event_types.push(parsed.map_err(|_| Malformed("an event type is invalid"))?);
+        let event_type = parsed.map_err(|_| Malformed("an event type is invalid"))?;
+        self.signatures.push(Syscall::signature_of(&event_type));
+        self.event_types.push(event_type);
         Ok(())
     }
 

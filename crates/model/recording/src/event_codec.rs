@@ -1,9 +1,10 @@
 //! Events as bytes. A scalar is stored as its difference from a prediction, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
+use crate::syscall_codec::PreviousSyscalls;
 use crate::wire::{Decoded, Input, MAX_VARINT_SIZE, Malformed, Put, Room, from_zigzag, zigzag};
 use crate::{Body, Definitions, EventRun, EventTypeId, PairId, RunType, StackId};
-use tracewright_schema::{EventType, Field, Values};
+use tracewright_schema::{EventKind, EventType, Field, Values};
 
 /// Each event type has four tags from here on.
 pub const FIRST_TAG: u32 = 16;
@@ -53,7 +54,7 @@ impl Shape {
 }
 
 #[inline(always)]
-fn tag(event_type: EventTypeId, variant: u32) -> u64 {
+pub fn tag(event_type: EventTypeId, variant: u32) -> u64 {
     u64::from(FIRST_TAG + 4 * event_type.0 + variant)
 }
 
@@ -310,6 +311,7 @@ pub struct EventDecoder {
     /// Made when first needed: thousands of runs may be open, and not all have events.
     predictions: Option<Box<Predictions>>,
     words: Vec<u64>,
+    syscalls: PreviousSyscalls,
 }
 
 impl EventDecoder {
@@ -339,6 +341,9 @@ impl EventDecoder {
         let variant = (tag - FIRST_TAG) % 4;
         let found = defined.event_types.get(event_type.0 as usize);
         let found = found.ok_or(Malformed("an event's type was never defined"))?;
+        if found.kind == EventKind::Syscall {
+            return self.syscalls.decode((event_type, variant), input, defined).map(Body::Syscall);
+        }
         let fields = &found.fields;
         let stack = match variant {
             PLAIN => None,

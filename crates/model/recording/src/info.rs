@@ -49,6 +49,13 @@ pub struct Info {
     /// first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub continued_calls: Vec<ContinuedCall>,
+    /// System calls were recorded.
+    pub has_syscalls: bool,
+    /// Each has the stack that made it.
+    pub has_syscall_stacks: bool,
+    /// Which of them were kept, such as `--syscalls=%file --failed`, unless all were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub syscall_choice: Option<String>,
     /// Waits for locks were recorded.
     pub has_locks: bool,
     /// Each time that a thread left a CPU was recorded.

@@ -1,7 +1,8 @@
 //! A record's body that owns what it refers to, so that it can be kept or sent to another thread.
 
-use crate::{Body, Holders, Program, Wait};
+use crate::{Body, Holders, Program, Syscall, Wait};
 use tracewright_schema::Values;
+use tracewright_syscalls::Memory;
 
 /// All that a body of any kind can borrow.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +23,7 @@ impl<'a> Body<'a> {
                 bytes: program.arguments.unwrap_or_default(),
                 name: program.comm,
             },
+            Self::Syscall(it) => Parts { words: it.words, bytes: it.memory.0, name: it.paths },
             Self::Wait(wait) => Parts { bytes: wait.holders.0, ..Parts::default() },
             Self::Rename { comm: name } | Self::Cgroup { path: name } => {
                 Parts { name, ..Parts::default() }
@@ -46,6 +48,14 @@ impl<'a> Body<'a> {
             Self::Wait(Wait { lock, duration, stack, end, .. }) => {
                 Body::Wait(Wait { lock, duration, stack, end, holders: Holders(parts.bytes) })
             }
+            Self::Syscall(Syscall { event_type, end, stack, .. }) => Body::Syscall(Syscall {
+                event_type,
+                end,
+                stack,
+                words: parts.words.first_chunk().unwrap_or(&[0; _]),
+                memory: Memory(parts.bytes),
+                paths: parts.name,
+            }),
             Self::Exec(program) => Body::Exec(relend(program)),
             Self::Attach { parent_pid, program } => {
                 Body::Attach { parent_pid, program: relend(program) }

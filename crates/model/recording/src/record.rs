@@ -1,7 +1,7 @@
 //! What happened, when, and on which thread.
 
 use crate::stored_enum::stored_enum;
-use crate::{Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Wait};
+use crate::{Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Syscall, Wait};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
@@ -70,6 +70,8 @@ pub enum Body<'a> {
         /// One word if its type has a result and it is known, and otherwise none.
         result: Values<'a>,
     },
+    /// The thread was in a system call, up to this time.
+    Syscall(Syscall<'a>),
     /// The thread made this many more calls, from this time on.
     Calls {
         /// The function and its caller.
@@ -170,7 +172,7 @@ impl Body<'_> {
             Self::Sample { stack, .. }
             | Self::Wait(Wait { stack, .. })
             | Self::StateInterval { stack, .. } => Some(stack),
-            Self::Event { stack, .. } => stack.as_mut(),
+            Self::Event { stack, .. } | Self::Syscall(Syscall { stack, .. }) => stack.as_mut(),
             _ => None,
         }
     }
@@ -209,6 +211,10 @@ stored_enum! {
         Switches = 3,
         /// The stacks at context switches.
         SwitchStacks = 4,
+        /// Hits of the kernel's tracepoints.
+        KernelEvents = 5,
+        /// The entries and returns of system calls that the kernel traced, and their stacks.
+        Syscalls = 6,
     }
 }
 
@@ -221,6 +227,8 @@ impl LossSource {
             Self::Events => "events",
             Self::Switches => "switches",
             Self::SwitchStacks => "stacks of switches",
+            Self::KernelEvents => "kernel events",
+            Self::Syscalls => "system calls",
         }
     }
 }

@@ -39,7 +39,7 @@ pub(crate) use stored_enum;
 
 #[cfg(test)]
 mod tests {
-    use crate::{LockKind, LossSource, ModuleKind, StackEnd, State, Unnamed, WaitEnd};
+    use crate::{LockKind, LossSource, ModuleKind, StackEnd, State, SyscallEnd, Unnamed, WaitEnd};
 
     /// Checks both directions, and that no variant is left out.
     macro_rules! check {
@@ -66,7 +66,12 @@ mod tests {
         }
         check! {
             LossSource:
-            Samples = 0, Processes = 1, Events = 2, Switches = 3, SwitchStacks = 4
+            Samples = 0, Processes = 1, Events = 2, Switches = 3, SwitchStacks = 4,
+            KernelEvents = 5, Syscalls = 6
+        }
+        check! {
+            SyscallEnd:
+            Returned = 0, ReturnedAlone = 1, Never = 2, Blocked = 3
         }
         check! {
             StackEnd:

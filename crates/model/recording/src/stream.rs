@@ -1,8 +1,9 @@
 //! A chunk of records that is being filled.
 
 use crate::event_codec::{self, EncodedRun, Predictions, Shape};
+use crate::syscall_codec::PreviousSyscalls;
 use crate::wire::{Put, ROOM_SIZE, Room, RoomBytes};
-use crate::{Body, EventTypeId, Record, Thread, codec};
+use crate::{Body, EventTypeId, Record, SyscallEnd, Thread, codec};
 
 /// A finished chunk of records.
 #[derive(Clone)]
@@ -22,6 +23,7 @@ pub struct Stream {
     time: u64,
     thread: Option<Thread>,
     predictions: Predictions,
+    syscalls: PreviousSyscalls,
     /// A run is encoded here, where there is no capacity to check, and then appended whole.
     room: Box<RoomBytes>,
 }
@@ -43,9 +45,15 @@ impl Batch {
 
 impl Stream {
     pub fn new(kind: u16) -> Self {
-        let predictions = Predictions::default();
-        let room = Box::new([0; _]);
-        Self { batch: Batch::new(kind), run: Vec::new(), time: 0, thread: None, predictions, room }
+        Self {
+            batch: Batch::new(kind),
+            run: Vec::new(),
+            time: 0,
+            thread: None,
+            predictions: Predictions::default(),
+            syscalls: PreviousSyscalls::default(),
+            room: Box::new([0; _]),
+        }
     }
 
     #[inline]
@@ -76,6 +84,10 @@ impl Stream {
                 let (records, leaves) = self.batch.count(event_type);
                 *records += 1;
                 *leaves += 1;
+            }
+            Body::Syscall(call) => {
+                self.syscalls.encode(&mut self.run, &call);
+                self.batch.count(call.event_type).0 += u64::from(call.end != SyscallEnd::Blocked);
             }
             _ => codec::put_body(&mut self.run, &body),
         }
@@ -114,6 +126,7 @@ impl Stream {
             self.time = 0;
             self.thread = None;
             self.predictions = Predictions::default();
+            self.syscalls = PreviousSyscalls::default();
         }
     }
 

@@ -12,8 +12,10 @@ impl ThreadNames {
     /// Takes every record, in time order, and says whether it named its thread.
     #[inline(always)]
     pub fn update(&mut self, record: &Record) -> bool {
-        !matches!(record.body, Body::Event { .. } | Body::Leave { .. } | Body::Sample { .. })
-            && self.rename(record)
+        !matches!(
+            record.body,
+            Body::Event { .. } | Body::Leave { .. } | Body::Sample { .. } | Body::Syscall(_)
+        ) && self.rename(record)
     }
 
     fn rename(&mut self, record: &Record) -> bool {

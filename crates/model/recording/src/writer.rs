@@ -47,6 +47,7 @@ pub struct Writer {
     others: Stream,
     samples: Stream,
     events: Stream,
+    syscalls: Stream,
     waits: Stream,
     lock_counts: Stream,
     /// The records that the tap is still to be given.
@@ -84,6 +85,7 @@ impl Writer {
             others: Stream::new(kind::RECORDS),
             samples: Stream::new(kind::SAMPLES),
             events: Stream::new(kind::EVENTS),
+            syscalls: Stream::new(kind::EVENTS),
             waits: Stream::new(kind::WAITS),
             lock_counts: Stream::new(kind::TALLIES),
             tapped: RecordBatch::default(),
@@ -269,19 +271,25 @@ impl Writer {
     /// Adds a record. Records may come in any order, though reading is fastest when they are nearly
     /// sorted.
     pub fn record(&mut self, record: &Record) {
-        if self.output.tap.is_some() {
-            self.tapped.push(record);
-        }
+        self.record_for_tap(record);
         if self.output.has_file() {
             self.encode(record);
         }
         self.flush_if_full();
     }
 
+    /// Gives the tap a record that is news only while the recording goes on.
+    pub fn record_for_tap(&mut self, record: &Record) {
+        if self.output.tap.is_some() {
+            self.tapped.push(record);
+        }
+    }
+
     fn encode(&mut self, record: &Record) {
         let stream = match record.body {
             Body::Sample { .. } => &mut self.samples,
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
+            Body::Syscall(_) => &mut self.syscalls,
             Body::Wait(_) | Body::StateInterval { .. } => &mut self.waits,
             Body::Acquired { .. } => &mut self.lock_counts,
             _ => {
@@ -312,6 +320,7 @@ impl Writer {
         let records = self.others.size()
             + self.samples.size()
             + self.events.size()
+            + self.syscalls.size()
             + self.waits.size()
             + self.lock_counts.size();
         if records >= self.chunk_size
@@ -342,6 +351,7 @@ impl Writer {
             &mut self.others,
             &mut self.samples,
             &mut self.events,
+            &mut self.syscalls,
             &mut self.waits,
             &mut self.lock_counts,
         ] {

@@ -11,8 +11,12 @@ const BACKLOG: usize = 4096;
 
 pub enum Message {
     Batch(Batch),
-    Ended { status: Option<u32> },
+    Ended {
+        status: Option<u32>,
+    },
     Control(Request, Sender<Reply>),
+    /// A stage's own ring is filling, and it cannot wait for the usual stragglers.
+    Hurry,
 }
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! What waits in the pipeline until its turn in time has come.
 
-use crate::agent::Study;
 use crate::agent::wait_message::WaitMessage;
+use crate::agent::{RecordStack, Study};
 use crate::moment::Moment;
 use tracewright_ingest::{InputRecord, Timed};
 
@@ -14,6 +14,15 @@ pub enum Item {
     Wait(Box<WaitMessage>),
     /// A stack from which the agent is taught to walk others.
     Study(Box<Study>),
+    Syscall(SyscallMessage),
+}
+
+/// The entry or the return of a system call, from the agent.
+pub struct SyscallMessage {
+    pub at: Moment,
+    /// As [`tracewright_channel::syscalls`] lays it out.
+    pub step: Box<[u8]>,
+    pub stack: Option<RecordStack>,
 }
 
 /// A hit at one of the kernel's uprobes. Only whoever planted it knows what it means.
@@ -32,6 +41,7 @@ impl Item {
             Self::Record(record) => record.has_thread().then_some(record.thread.pid),
             Self::Hit(hit) => Some(hit.at.thread.pid),
             Self::Wait(message) => Some(message.at.thread.pid),
+            Self::Syscall(message) => Some(message.at.thread.pid),
             Self::Study(study) => Some(study.at.thread.pid),
         }
     }
@@ -44,6 +54,7 @@ impl Timed for Item {
             Self::Record(record) => record.time,
             Self::Hit(hit) => hit.at.time,
             Self::Wait(message) => message.at.time,
+            Self::Syscall(message) => message.at.time,
             Self::Study(study) => study.at.time,
         }
     }
@@ -52,6 +63,14 @@ impl Timed for Item {
         match self {
             Self::Record(record) => record.stack_bytes(),
             Self::Hit(hit) => hit.snapshot.len(),
+            Self::Syscall(SyscallMessage { step, stack, .. }) => {
+                let copied = if let Some(RecordStack::Copied(it)) = stack {
+                    it.user.copied_bytes()
+                } else {
+                    0
+                };
+                size_of::<Self>() + step.len() + copied
+            }
             Self::Study(study) => study.copy.user.copied_bytes(),
             Self::Wait(message) => {
                 size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())

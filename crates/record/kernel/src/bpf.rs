@@ -12,6 +12,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 const MAP_CREATE: u32 = 0;
 const MAP_UPDATE_ELEM: u32 = 2;
 const PROG_LOAD: u32 = 5;
+const OBJ_GET_INFO_BY_FD: u32 = 15;
 const RAW_TRACEPOINT_OPEN: u32 = 17;
 const LINK_CREATE: u32 = 28;
 const ATTACH_PERF_EVENT: u32 = 41;
@@ -216,9 +217,23 @@ pub fn load_program(code: &[u64], kind: ProgramKind) -> io::Result<OwnedFd> {
 
 /// Loads `code`, and runs it at the named kernel tracepoint until the returned link is closed.
 pub fn link_raw_tracepoint(code: &[u64], name: &CStr) -> io::Result<OwnedFd> {
-    let program = load_program(code, ProgramKind::RawTracepoint)?;
+    attach_raw_tracepoint(load_program(code, ProgramKind::RawTracepoint)?.as_fd(), name)
+}
+
+/// The same for a program that has been loaded.
+pub fn attach_raw_tracepoint(program: BorrowedFd, name: &CStr) -> io::Result<OwnedFd> {
     // SAFETY: the name ends with a NUL.
-    unsafe { create(RAW_TRACEPOINT_OPEN, &mut [address(name), fd_number(&program).into()]) }
+    unsafe { create(RAW_TRACEPOINT_OPEN, &mut [address(name), fd_number(program).into()]) }
+}
+
+/// How often the kernel has not run a program, because it was running on that CPU already.
+pub fn recursion_misses(program: BorrowedFd) -> u64 {
+    // The count is the last of these words of `struct bpf_prog_info`.
+    let mut info = [0_u64; 27];
+    let place = info.as_mut_ptr().expose_provenance() as u64;
+    let mut attributes = [pair(fd_number(program), size_of_val(&info) as u32), place];
+    // SAFETY: the kernel writes at most that many bytes, and zeros ask for no lists.
+    unsafe { bpf(OBJ_GET_INFO_BY_FD, &mut attributes) }.map_or(0, |_| info[26])
 }
 
 /// Attaches `program` to all of `probes` in the file at `path`, or to none if any of them fails.

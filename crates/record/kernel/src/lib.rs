@@ -18,4 +18,3 @@ pub mod perf;
 pub mod procfs;
 pub mod ptrace;
 mod syscall;
-mod syscall_names;

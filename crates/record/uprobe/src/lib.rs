@@ -5,7 +5,7 @@
 //! each hit. The kernel ties a uprobe to one process, so a thread of ours follows forks and execs
 //! with ptrace, and probes each new process before it runs. Start reading at [`Uprobes`].
 //!
-//! One more BPF program, the [`SwitchWalker`], walks stacks at context switches.
+//! Other BPF programs trace [`syscalls`], and the [`SwitchWalker`] walks stacks at context switches.
 //!
 //! Internal to Tracewright; it may change in any release.
 
@@ -22,18 +22,23 @@ mod process;
 mod refusal;
 mod registers;
 mod ring;
+mod scope;
 mod set;
 mod settings;
 mod support;
 mod switch_walker;
+pub mod syscalls;
+mod walk_rules;
 
 pub use follow::Exec;
 pub use gate::ExecGate;
 pub use registers::can_read;
 pub use ring::Hit;
+pub use scope::Scope;
 pub use set::{SetId, Site};
 pub use settings::Settings;
 pub use switch_walker::SwitchWalker;
+pub use walk_rules::WalkRules;
 
 use poller::Wake;
 use std::fs::File;

@@ -52,7 +52,7 @@ pub struct Counters {
     pub lost: AtomicU64,
     /// Not zero if a program has woken the recorder since the last drain.
     pub has_woken: AtomicU64,
-    /// How many new threads could not be added to the kprobes' scope.
+    /// How many new threads could not be added to the scope.
     pub unfollowed: AtomicU64,
 }
 
@@ -123,7 +123,13 @@ impl Ring {
         self.counters().lost.load(Relaxed)
     }
 
-    pub fn drain(&mut self, mut on_hit: impl FnMut(Hit)) {
+    pub fn drain(&mut self, on_hit: impl FnMut(Hit)) {
+        self.drain_until(u64::MAX, on_hit);
+    }
+
+    /// Stops at the first hit that is later than `limit`.
+    #[inline]
+    pub fn drain_until(&mut self, limit: u64, mut on_hit: impl FnMut(Hit)) {
         // SAFETY: the mapping starts with a position, which is a kernel `long`.
         let consumed: &AtomicUsize = unsafe { &*self.consumer.at(0) };
         // SAFETY: so does this one.
@@ -147,11 +153,18 @@ impl Ring {
                 (&*record.cast(), std::slice::from_raw_parts(record, length as usize))
             };
             let Header { time, ids, site, snapshot } = *header;
+            if time > limit {
+                break;
+            }
             let snapshot = &record[snapshot as usize..];
             on_hit(Hit { site, time, pid: (ids >> 32) as u32, tid: ids as u32, snapshot });
             position = position.wrapping_add(PREFIX_SIZE + record.len());
-            consumed.store(position, Release);
+            // Each store takes the cache line from the CPUs that write records.
+            if position.wrapping_sub(consumed.load(Relaxed)) > mask / 64 {
+                consumed.store(position, Release);
+            }
         }
+        consumed.store(position, Release);
         self.counters().has_woken.store(0, Relaxed);
     }
 }

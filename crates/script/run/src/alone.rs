@@ -13,7 +13,7 @@ use std::time::Duration;
 use tracewright_capture::{IN_FLIGHT, Interruption, monotonic_now, unix_now};
 use tracewright_recording::{Info, Writer};
 use tracewright_script::{RunContext, Runner, Script};
-use tracewright_uprobe::kprobes::Scope;
+use tracewright_uprobe::Scope;
 
 const TICK: Duration = Duration::from_millis(10);
 

@@ -20,7 +20,7 @@ use tracewright_capture::{
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Writer;
 use tracewright_script::{RunContext, Runner, Script};
-use tracewright_uprobe::kprobes::Scope;
+use tracewright_uprobe::Scope;
 
 /// Beyond this many batches of records, a slow script holds the recorder up.
 const BACKLOG: usize = 256;
@@ -55,7 +55,7 @@ pub fn run_live(
         if has_agent { Source::Agent } else { Source::Kernel },
         console,
     )?;
-    let scope = running.map_or(Scope::NextCommand, Scope::Process);
+    let scope = running.map_or(Scope::NextCommand, |pid| Scope::Processes(vec![pid]));
     let kernel = InstalledProbes::install(&script, &mut resolved_points, scope, console)?;
     let (sender, inputs) = mpsc::sync_channel(BACKLOG);
     let binder = Arc::new(Binder::new(&script, &resolved_points, sender.clone()));

@@ -6,9 +6,10 @@ use super::values::{self, put, put_list};
 use serde::Serialize;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
-    Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId, Wait,
+    Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId, Syscall, Wait,
 };
 use tracewright_schema::{EventKind, EventType, Values};
+use tracewright_syscalls::{Argument, errno_name};
 
 /// An object that is being written.
 struct Object<'a> {
@@ -127,6 +128,7 @@ impl Details<'_> {
                 object.put("caller", self.recording.caller_name(pair));
                 object.put("count", count);
             }
+            Body::Syscall(call) => self.syscall(object, &call),
             Body::Wait(wait) => self.wait(object, wait),
             Body::Acquired { lock, count } => {
                 object.put("lock", self.recording.lock_name(lock));
@@ -159,6 +161,23 @@ impl Details<'_> {
                 object.put("source", source.name());
             }
         }
+    }
+
+    fn syscall(&mut self, object: &mut Object, record: &Syscall) {
+        let definitions = &self.recording.definitions;
+        let call = record.call(definitions);
+        object.put("name", &definitions.event_type(record.event_type).name);
+        put_list(object.key("args"), call.parameters().iter(), |out, it| match call.argument(it) {
+            Argument::Number(number) => put(out, number),
+            Argument::Text(text) => put(out, text),
+        });
+        put_list(object.key("arg_names"), call.parameters().iter(), |out, it| put(out, it.name));
+        object.put("return", call.result);
+        object.put("errno", call.error().map(errno_name));
+        object.put("duration", record.duration());
+        object.put("path", record.path());
+        record.destination().into_iter().for_each(|path| object.put("destination", path));
+        record.stack.into_iter().for_each(|stack| self.stack(object, stack));
     }
 
     fn wait(&mut self, object: &mut Object, wait: Wait) {

@@ -1,7 +1,7 @@
 //! What the text and the JSON printer have in common.
 
 use tracewright_analysis::VisitedRecord;
-use tracewright_recording::{Body, Recording};
+use tracewright_recording::{Body, Recording, SyscallEnd};
 use tracewright_schema::EventKind;
 
 /// A format for records.
@@ -17,8 +17,10 @@ pub(super) fn kind(recording: &Recording, seen: &VisitedRecord) -> &'static str 
         Body::Sample { .. } => "sample",
         Body::Event { event_type, .. } => match recording.definitions.event_type(event_type).kind {
             EventKind::Event => "event",
-            EventKind::Span | EventKind::Call | EventKind::Entry => "enter",
+            _ => "enter",
         },
+        Body::Syscall(call) if call.end == SyscallEnd::Blocked => "blocked",
+        Body::Syscall(_) => "syscall",
         Body::Leave { .. } => "leave",
         Body::Calls { .. } => "calls",
         Body::Wait(wait) if recording.kind_of_wait(&wait).is_contention() => "contention",

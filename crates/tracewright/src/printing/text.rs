@@ -9,7 +9,8 @@ use crate::terminal::text::{self, safe};
 use std::sync::Arc;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
-    Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Thread, Wait, WaitEnd,
+    Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Syscall, SyscallEnd,
+    Thread, Wait, WaitEnd,
 };
 use tracewright_schema::EventKind;
 
@@ -25,6 +26,8 @@ pub struct TextPrinter {
     events: Vec<(Piece, Vec<Piece>)>,
     calls: CallPrinter,
     stacks: RenderedStacks,
+    /// Room for the text of a system call.
+    line: String,
 }
 
 impl Printer for TextPrinter {
@@ -43,6 +46,8 @@ impl Printer for TextPrinter {
                 label.put(out);
                 values::put_text(out, field, values, word);
             }
+        } else if let Body::Syscall(call) = body {
+            self.put_syscall(out, recording, call);
         } else {
             let rest = format!("{} {}", kind(recording, seen), safe(&details(recording, *body)));
             out.extend_from_slice(rest.trim_end().as_bytes());
@@ -85,6 +90,20 @@ impl TextPrinter {
             }
         }
         true
+    }
+
+    fn put_syscall(&mut self, out: &mut Vec<u8>, recording: &Recording, call: &Syscall) {
+        let line = &mut self.line;
+        recording.definitions.event_type(call.event_type).name.clone_into(line);
+        call.describe(&recording.definitions, line);
+        match call.end {
+            SyscallEnd::Returned => line.extend([" <", &text::time(call.elapsed()), ">"]),
+            SyscallEnd::Blocked => {
+                line.extend([" is still blocked after ", &text::time(call.elapsed())])
+            }
+            SyscallEnd::ReturnedAlone | SyscallEnd::Never => {}
+        }
+        out.extend_from_slice(safe(line).as_bytes());
     }
 
     fn put_holders(&mut self, out: &mut Vec<u8>, recording: &Recording, wait: &Wait) {
@@ -180,9 +199,11 @@ fn details(recording: &Recording, body: Body) -> String {
         Body::Fork { parent } => format!("from {}/{}", parent.pid, parent.tid),
         Body::Exec(program) | Body::Attach { program, .. } => command(program),
         Body::Exit { status: Some(status) } => format!("with status {status}"),
-        Body::Event { .. } | Body::Exit { .. } | Body::ThreadExit | Body::Rename { .. } => {
-            String::new()
-        }
+        Body::Event { .. }
+        | Body::Syscall(_)
+        | Body::Exit { .. }
+        | Body::ThreadExit
+        | Body::Rename { .. } => String::new(),
         Body::Load { module, start } | Body::Unload { module, start } => {
             format!("{} at {start}", path(module))
         }

@@ -9,7 +9,7 @@ use tracewright_schema::EventKind;
 /// The `events` view.
 pub fn events<'a>(recording: &'a Recording, tally: &EventTally) -> Sheet<'a> {
     let rows = tally.by_name(recording).into_iter().map(|(event, totals)| {
-        let EventTotals { count, leaves, unwound, durations } = totals;
+        let EventTotals { count, leaves, unwound, durations, .. } = totals;
         let is_span = event.kind == EventKind::Span;
         let time = |time: Option<u64>| {
             time.filter(|_| durations.count > 0).map_or(Cell::Unknown, Cell::Time)

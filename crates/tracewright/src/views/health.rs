@@ -41,6 +41,9 @@ pub fn line(recording: &Recording, summary: &Summary) -> String {
     if recording.info.times_calls {
         parts.push(text::counted(summary.events.calls(), "timed call"));
     }
+    if recording.info.has_syscalls {
+        parts.push(text::counted(summary.events.syscalls(), "system call"));
+    }
     if recording.info.has_locks {
         parts.push(text::counted(summary.counts.contended_waits, "contended wait"));
     }
@@ -101,6 +104,14 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
     }
     facts.push(("by frame pointer", share(summary.health.samples.guessed)));
     facts.push(("events", text::count(summary.events.records())));
+    if recording.info.has_syscalls {
+        let choice =
+            recording.info.syscall_choice.iter().map(|it| format!(", of `{}`", text::safe(it)));
+        facts.push((
+            "system calls",
+            text::count(summary.events.syscalls()) + &choice.collect::<String>(),
+        ));
+    }
     if recording.has_hooks() {
         let (matched, hooked) = functions(recording);
         facts.push(("counted calls", text::count(summary.counted_calls())));
@@ -165,6 +176,7 @@ pub fn to_json(recording: &Recording, summary: &Summary) -> Value {
         "events": summary.events.records(),
         "counted_calls": summary.counted_calls(),
         "timed_calls": summary.events.calls(),
+        "syscalls": recording.info.has_syscalls.then(|| summary.events.syscalls()),
         "contended_waits": recording.info.has_locks.then_some(summary.counts.contended_waits),
         "sleeps": recording.info.has_off_cpu.then_some(summary.counts.sleeps),
         "has_wake_ups": recording.info.has_off_cpu.then_some(recording.info.has_wake_ups),

@@ -20,6 +20,7 @@ mod sheet_json;
 mod sheet_text;
 mod slowest;
 mod sorting;
+mod syscalls;
 mod trees;
 
 pub use flags::TableFlags;
@@ -28,8 +29,8 @@ pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
 use tracewright_analysis::{
-    CgroupTable, ChargeKind, Detail, FunctionTable, LockTable, Metric, Selection, Slowest, Summary,
-    TaskTable,
+    CgroupTable, ChargeKind, Detail, FileTable, FunctionTable, LockTable, Metric, Selection,
+    Slowest, Summary, TaskTable,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
@@ -64,6 +65,10 @@ pub enum View {
     Modules,
     /// How often each tracepoint fired, and how long spans took
     Events,
+    /// System calls, by the time that they took
+    Syscalls,
+    /// What system calls read from and wrote to each file
+    Files,
     /// What is missing from the recording, and the cure
     Health,
 }
@@ -71,17 +76,13 @@ pub enum View {
 impl View {
     /// The view that a recording is shown by when none is asked for.
     pub fn fitting(recording: &Recording) -> Self {
-        let Info { has_tracepoints, has_locks, has_off_cpu, .. } = recording.info;
-        if has_locks {
-            Self::Locks
-        } else if has_tracepoints
-            && !recording.info.has_samples()
-            && !has_off_cpu
-            && !recording.has_hooks()
-        {
-            Self::Events
-        } else {
-            Self::Flat
+        let Info { has_tracepoints, has_syscalls, has_locks, has_off_cpu, .. } = recording.info;
+        match () {
+            _ if has_locks => Self::Locks,
+            _ if recording.info.has_samples() || has_off_cpu || recording.has_hooks() => Self::Flat,
+            _ if has_syscalls => Self::Syscalls,
+            _ if has_tracepoints => Self::Events,
+            _ => Self::Flat,
         }
     }
 
@@ -111,12 +112,14 @@ impl View {
         let mut processes = TaskTable::counting(metric.counter());
         let mut cgroups = CgroupTable::new(metric);
         let mut locks = LockTable::default();
+        let mut files = FileTable::default();
         let mut slowest = Slowest::new(recording, selection, max_rows);
         let mut summary = selection.summarize(recording, detail, |recording, seen| match self {
             Self::Processes | Self::Threads => processes.add(seen),
             Self::Cgroups => cgroups.add(seen),
             Self::Slowest => slowest.add(recording, seen),
             Self::Locks => locks.add(recording, seen),
+            Self::Files => files.add(recording, seen),
             _ => {}
         });
         summary.warnings.extend(self.missing_source(recording));
@@ -142,6 +145,11 @@ impl View {
             Self::Cgroups => processes::cgroups(cgroups),
             Self::Modules => functions::modules(recording, profile),
             Self::Events => events::events(recording, &summary.events),
+            Self::Syscalls => syscalls::syscalls(recording, &summary.events),
+            Self::Files => {
+                summary.warnings.extend(files.warnings(recording));
+                syscalls::files(files)
+            }
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
         };
         // These two views show CPU time, whatever the metric.
@@ -152,10 +160,11 @@ impl View {
 
     /// A warning, if the recording lacks what this view shows.
     pub fn missing_source(self, recording: &Recording) -> Option<Diagnostic> {
-        let Info { has_tracepoints, times_calls, .. } = recording.info;
+        let Info { has_tracepoints, has_syscalls, times_calls, .. } = recording.info;
         let (what, flags) = match self {
             Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),
-            Self::Slowest if !times_calls && !has_tracepoints => {
+            Self::Syscalls | Self::Files if !has_syscalls => ("system calls", "--syscalls"),
+            Self::Slowest if !times_calls && !has_tracepoints && !has_syscalls => {
                 ("timed calls or spans", "--calls or -e")
             }
             _ => return None,

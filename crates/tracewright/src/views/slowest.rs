@@ -9,12 +9,13 @@ use tracewright_analysis::{RankedCall, SliceEnd, Slowest, TimeBreakdown};
 use tracewright_recording::{Holder, Recording};
 use tracewright_schema::{EventType, Field, Values};
 
-const COLUMNS: [Column; 21] = [
+const COLUMNS: [Column; 24] = [
     number("duration", "duration").need(Need::Essential),
     number("running_ns", "running"),
     number("sleeping_ns", "sleeping"),
     number("lock_ns", "lock"),
     number("preempted_ns", "preempted").need(Need::Medium),
+    number("syscall_ns", "in syscalls").need(Need::Medium),
     number("time", "start").need(Need::Medium),
     json_only("pid"),
     number("tid", "tid").need(Need::Medium),
@@ -25,6 +26,8 @@ const COLUMNS: [Column; 21] = [
     column("cause", "cause", Look::Name),
     column("", "waited for", Look::Function).need(Need::Movable),
     column("", "held by", Look::Function).need(Need::Movable),
+    column("syscall", "system call", Look::Name).need(Need::Movable),
+    column("path", "file", Look::Name).need(Need::Movable),
     column("", "fields", Look::Name).need(Need::Movable),
     json_only("fields"),
     json_only("lock"),
@@ -81,11 +84,14 @@ fn holder_cell(recording: &Recording, holder: Holder) -> Cell<'static> {
 
 fn cells(
     recording: &Recording,
-    RankedCall { call, breakdown, entry }: RankedCall,
+    RankedCall { call, breakdown, syscalls, entry }: RankedCall,
 ) -> Vec<Cell<'_>> {
     let called = recording.definitions.event_type(call.event_type);
     let values = entry.as_ref().map(|entry| entry.values());
-    let cause = cause(call.duration.0, &breakdown);
+    let in_syscalls = syscalls.as_ref().map(|it| it.total);
+    let is_mostly_syscalls = in_syscalls > Some(call.duration.0 / 2);
+    let cause = cause(call.duration.0, &breakdown).or(is_mostly_syscalls.then_some("syscall"));
+    let largest = syscalls.as_ref().and_then(|it| it.largest());
     let lock = breakdown.longest_wait.map(|wait| recording.lock_name(wait.lock));
     let holder = breakdown.longest_wait.and_then(|wait| wait.holder);
     let held_at = holder.and_then(|holder| holder.stack);
@@ -96,6 +102,7 @@ fn cells(
         Cell::time(breakdown.sleeping),
         Cell::time(breakdown.locked),
         Cell::time(breakdown.preempted),
+        Cell::time(in_syscalls),
         Cell::Moment(call.start),
         Cell::Id(call.thread.pid.into()),
         Cell::Id(call.thread.tid.into()),
@@ -106,6 +113,8 @@ fn cells(
         Cell::text(cause),
         lock.clone().filter(|_| is_locked_out).map_or(Cell::Unknown, name_cell),
         holder.filter(|_| is_locked_out).map_or(Cell::Unknown, |it| holder_cell(recording, it)),
+        Cell::text(largest.map(|(id, _)| &recording.definitions.event_type(id).name)),
+        Cell::text(largest.and_then(|(_, file)| file).map(String::from)),
         Cell::text(values.map(|values| fields_as_text(called, values))),
         values.map_or(Cell::Unknown, |values| Cell::Json(fields_as_json(called, values))),
         Cell::text(lock),

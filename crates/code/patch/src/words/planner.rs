@@ -1,6 +1,7 @@
 //! Replaces each probed instruction with a jump to a stub, which runs it after the hooks.
 
 use super::{Assembler, Machine, Word};
+use crate::flow::Flow;
 use crate::stubs::Stubs;
 use crate::{Functions, HookTarget, Plan, Refusal, Request, Survey};
 use std::collections::BTreeMap;
@@ -47,6 +48,20 @@ pub fn plan<'a>(
             let (address, loops) = match requests[index].aim {
                 HookTarget::Calls(_) => (entry, &loops[..]),
                 HookTarget::Point { address, .. } => (address, &[][..]),
+                HookTarget::BeforeSyscall(address) => {
+                    let branches = survey.edges_into(address..address + 1).iter();
+                    let leading = branches.map(|edge| edge.source).chain([address.wrapping_sub(4)]);
+                    let words: Result<Vec<_>, _> = leading.map(movable).collect();
+                    let is_call = |word: &Word| matches!(machine.flow(*word, &[]), Flow::Call(_));
+                    let words = words.ok().filter(|words| !words.iter().any(is_call));
+                    plan.outcomes[index] = words.ok_or(Refusal::NoRoom).map(|words| {
+                        for word in words {
+                            sites.entry(word.address).or_insert((word, Vec::new()));
+                        }
+                        emit_before_syscall(assembler, &mut stubs, address, &requests[index]);
+                    });
+                    continue;
+                }
             };
             let words: Result<Vec<_>, _> =
                 loops.iter().chain([&address]).map(|&it| movable(it)).collect();
@@ -77,6 +92,21 @@ pub fn plan<'a>(
         }
     }
     stubs
+}
+
+/// Emits a hook that goes on to a system call. It has to come before the code that leads there.
+fn emit_before_syscall(
+    assembler: &dyn Assembler,
+    stubs: &mut Stubs,
+    address: u64,
+    request: &Request,
+) {
+    let hook = stubs.emit_label(request);
+    stubs.before_syscalls.insert(address, stubs.here());
+    assembler.emit_hook(stubs, address, hook, None);
+    let here = stubs.here();
+    stubs.distances.push(here);
+    stubs.emit_words(address, 0, &[assembler.jump((address as u32).wrapping_sub(here))]);
 }
 
 /// Emits the stub for one instruction, and returns the offset to jump to. `loop_target` is the
@@ -111,6 +141,7 @@ fn emit_site<'a>(
     assembler.emit_moved(stubs, word, &|stubs, target, stands_for| {
         let here = stubs.here();
         let offset = inside.filter(|it| it.0 == target).map(|it| it.1);
+        let offset = offset.or(stubs.before_syscalls.get(&target).copied());
         stubs.distances.extend(offset.is_none().then_some(here));
         stubs.emit_words(
             stands_for,

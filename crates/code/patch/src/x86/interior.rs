@@ -45,7 +45,7 @@ pub struct Interior(Vec<Candidate>);
 
 impl Interior {
     pub fn of(binary: &Binary, functions: &Functions, survey: &Survey, function: usize) -> Self {
-        let range = functions.extent(function);
+        let range = survey.reach_of_x86(functions, function);
         let computed = survey.computed_targets(binary, functions, function);
         let instructions: Vec<_> = survey.decode(range).collect();
         let index_of = |address| instructions.binary_search_by_key(&address, Instruction::ip).ok();
@@ -111,6 +111,13 @@ impl Interior {
     pub fn branches_to(&self, address: u64) -> impl Iterator<Item = u64> {
         let sources = self.index_of(address).into_iter().flat_map(|place| &self.0[place].sources);
         sources.map(|&source| self.0[source].instruction.ip())
+    }
+
+    /// Every instruction that can run just before the one at that address, if they are all known.
+    pub fn leading_to(&self, address: u64) -> Option<Vec<u64>> {
+        let place = self.index_of(address).filter(|&place| !self.0[place].is_open)?;
+        let previous = self.0[place - 1].instruction.ip();
+        Some(self.branches_to(address).chain([previous]).collect())
     }
 
     fn index_of(&self, address: u64) -> Option<usize> {

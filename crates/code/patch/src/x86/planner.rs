@@ -75,39 +75,62 @@ impl<'a> Planner<'a, '_> {
         let mut hook_calls = Vec::new();
         for &index in requests {
             let request = &self.requests[index];
-            let (address, loops) = match request.aim {
-                HookTarget::Point { address, .. } => (address, Vec::new()),
-                HookTarget::Calls(_) => {
-                    let start = functions.all[function].address;
-                    (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
-                }
+            let Some((address, to_move)) =
+                Self::place(&interior, functions, request.aim, counts_jumps)
+            else {
+                let is_syscall = matches!(request.aim, HookTarget::BeforeSyscall(_));
+                self.refuse(
+                    index,
+                    if is_syscall { Refusal::NoRoom } else { Refusal::NoInstruction },
+                );
+                continue;
             };
-            match interior.probe_address(address) {
-                Some(address) if interior.may_lack_stack(address) => {
-                    self.refuse(index, Refusal::NoStack)
+            match interior.may_lack_stack(address) {
+                true => self.refuse(index, Refusal::NoStack),
+                false => {
+                    hook_calls.push((index, to_move, HookCall { address, request, counts_jumps }))
                 }
-                Some(address) => {
-                    hook_calls.push((index, loops, HookCall { address, request, counts_jumps }))
-                }
-                None => self.refuse(index, Refusal::NoInstruction),
             }
         }
-        let wanted = hook_calls
-            .iter()
-            .flat_map(|(_, loops, hook_call)| loops.iter().chain([&hook_call.address]));
-        let layout =
-            interior.lay_out(&wanted.copied().collect::<Vec<_>>(), &mut self.finder.padding);
+        let wanted: Vec<_> =
+            hook_calls.iter().flat_map(|(_, to_move, _)| to_move).copied().collect();
+        let layout = interior.lay_out(&wanted, &mut self.finder.padding);
         let mut kept = Vec::new();
-        for (index, loops, hook_call) in hook_calls {
-            match layout.holds(hook_call.address) && loops.iter().all(|&it| layout.holds(it)) {
-                true => kept.push(hook_call),
-                false => self.refuse(index, Refusal::NoRoom),
+        for (index, to_move, hook_call) in hook_calls {
+            match hook_call.request.aim {
+                _ if !to_move.iter().all(|&it| layout.holds(it)) => {
+                    self.refuse(index, Refusal::NoRoom)
+                }
+                HookTarget::BeforeSyscall(_) => self.stubs.add_before_syscall(&hook_call),
+                _ => kept.push(hook_call),
             }
         }
         kept.shared_sort_by_key(|hook_call| {
             (hook_call.address, !matches!(hook_call.request.aim, HookTarget::Calls(_)))
         });
         self.add(&layout.moved, &kept, &layout.jumps);
+    }
+
+    /// The instruction before which a hook goes, and those that have to move for it.
+    fn place(
+        interior: &Interior,
+        functions: &Functions,
+        aim: HookTarget,
+        counts_jumps: bool,
+    ) -> Option<(u64, Vec<u64>)> {
+        let (address, mut to_move) = match aim {
+            HookTarget::BeforeSyscall(address) => {
+                return Some((address, interior.leading_to(address)?));
+            }
+            HookTarget::Point { address, .. } => (address, Vec::new()),
+            HookTarget::Calls(function) => {
+                let start = functions.all[function].address;
+                (start, interior.branches_to(start).filter(|_| !counts_jumps).collect())
+            }
+        };
+        let address = interior.probe_address(address)?;
+        to_move.push(address);
+        Some((address, to_move))
     }
 
     fn add(

@@ -76,18 +76,30 @@ impl<'a> Stubs<'a> {
             falls_here = goes_on && moved.get(index + 1).is_some_and(|it| it.ip() == next);
             if goes_on && !falls_here {
                 self.emit(next, 0, &[JUMP, 0, 0, 0, 0]);
-                self.link_last_to_module(next);
+                match self.before_syscalls.get(&next) {
+                    Some(&hook) => self.link_last(hook),
+                    None => self.link_last_to_module(next),
+                }
             }
         }
         for (end, target) in branches {
             // A loop may go back to an `endbr64` that was not moved.
             let is_marker = survey.code(target).starts_with(&[0xf3, 0x0f, 0x1e, 0xfa]);
             let after_marker = || from_inside.get(&target.wrapping_add(4)).filter(|_| is_marker);
-            let inside = from_inside.get(&target).or_else(after_marker);
-            self.link(end - 4, end, inside.copied().unwrap_or(target as u32));
+            let before_syscall = self.before_syscalls.get(&target);
+            let inside = from_inside.get(&target).or_else(after_marker).or(before_syscall).copied();
+            self.link(end - 4, end, inside.unwrap_or(target as u32));
             self.distances.extend(inside.is_none().then_some(end - 4));
         }
         from_outside
+    }
+
+    /// Emits a hook that goes on to a system call. It has to come before the code that leads there.
+    pub fn add_before_syscall(&mut self, hook_call: &HookCall) {
+        let hook = self.emit_hook_call(hook_call, false);
+        self.emit(hook_call.address, 0, &[JUMP, 0, 0, 0, 0]);
+        self.link_last_to_module(hook_call.address);
+        self.before_syscalls.insert(hook_call.address, hook);
     }
 
     /// Emits the call of a hook, and returns the offset to jump to.

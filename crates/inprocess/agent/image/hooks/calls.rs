@@ -101,6 +101,12 @@ fn process_of_caller() -> Option<&'static Process> {
 pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
     let stub = Stub::resuming_at(frame.target);
+    #[cfg(not(target_arch = "powerpc64"))]
+    if stub.has(action::SYSCALL_ENTRY) {
+        return super::syscalls::enter(process, frame, vectors);
+    } else if stub.has(action::SYSCALL_RETURN) {
+        return super::syscalls::leave(process, stub.number(), frame, vectors);
+    }
     let thread = thread::current();
     thread.ensure_initialized(process);
     write(process, thread, kind::POINT, stub.number(), stub.program(Moment::Entry), frame, vectors);

@@ -7,10 +7,15 @@ mod callers;
 pub mod calls;
 mod install;
 mod plan_request;
+mod readable;
 #[cfg(attached)]
 mod retired;
 pub mod slots;
 mod snapshot;
+#[cfg(not(target_arch = "powerpc64"))]
+mod syscall_memory;
+#[cfg(not(target_arch = "powerpc64"))]
+mod syscalls;
 
 pub use install::{forget, register_module};
 
@@ -22,7 +27,8 @@ use tracewright_channel::Setting;
 use tracewright_channel::counters::Counters;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 
-static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
+/// The recorder's counters and plans, or null.
+pub static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
 /// The address of the process's epoch, for the fast paths.
 pub static EPOCH: AtomicPtr<u64> = AtomicPtr::new(core::ptr::null_mut());
 

@@ -26,6 +26,7 @@ enum Gap {
     StaticHooks,
     StaticLocks,
     StaticSamples,
+    StaticSyscalls,
     MuslLocks,
     Narrow,
     NoAgent,
@@ -40,6 +41,7 @@ pub struct Uses {
     pub tracepoints: bool,
     pub waits: bool,
     pub timers: bool,
+    pub syscalls: bool,
     pub is_attached: bool,
 }
 
@@ -186,9 +188,10 @@ impl Coverage {
             };
             self.gaps.insert((Gap::StaticLocks, comm.clone()));
             self.gaps.insert((Gap::StaticSamples, comm.clone()));
+            self.gaps.insert((Gap::StaticSyscalls, comm.clone()));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
-        let Uses { tracepoints, waits, timers, is_attached } = self.uses;
+        let Uses { tracepoints, waits, timers, syscalls, is_attached } = self.uses;
         let names_libc = |request: &ProbeRequest| {
             request.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
         };
@@ -199,6 +202,7 @@ impl Coverage {
             _ if self.expects_no_agent => false,
             Gap::MuslLocks => waits,
             Gap::StaticSamples => timers,
+            Gap::StaticSyscalls => syscalls,
             Gap::Static | Gap::RealLttng => tracepoints,
             _ => true,
         });
@@ -230,6 +234,11 @@ impl Coverage {
                 Gap::StaticSamples,
                 "is a static program, which the agent's timers cannot sample",
                 "use perf events, or link it dynamically",
+            ),
+            (
+                Gap::StaticSyscalls,
+                "is a static program, whose system calls the agent cannot see",
+                "as root, the kernel traces them all",
             ),
             (
                 Gap::MuslLocks,

@@ -37,7 +37,7 @@ pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, 
 pub use reader::Pass;
 pub use rule::Rule;
 pub use segment::{Waker, has_our_segment};
-pub use stacks::Study;
+pub use stacks::{RecordStack, Study};
 
 use crate::Error;
 use crate::attach::Injector;
@@ -117,16 +117,19 @@ impl AgentCollector {
             tracepoints: !options.events.is_empty(),
             waits: interposition != Interposition::Minimal,
             timers: options.timers.is_some(),
+            syscalls: !options.syscall_plans.is_empty(),
             is_attached,
         });
-        let AgentOptions { settings, events, hooks, .. } = options;
+        let AgentOptions { settings, events, hooks, syscall_plans, .. } = options;
         let channel = memory.segment.channel;
         let ids = running.map(InnerIds::of).unwrap_or_default();
         let types = Types::new(events);
         let hooks = memory.counters.map(|counters| {
             let kernel =
                 Kernel::new(engine, settings.with_stacks, Waker(channel), memory.segment.id);
-            Hooks::new(Planner::new(hooks, types.rules().into(), kernel), counters, ids.clone())
+            let mut planner = Planner::new(hooks, types.rules().into(), kernel);
+            planner.syscall_plans = syscall_plans;
+            Hooks::new(planner, counters, ids.clone())
         });
         let mut decoder = MessageDecoder::new(types, hooks, timeline, kernel_follows_processes);
         decoder.coverage = Some(coverage);

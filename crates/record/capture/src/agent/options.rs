@@ -4,6 +4,7 @@ use super::hooks::HookOptions;
 use super::rule::Rule;
 use std::path::PathBuf;
 use tracewright_agent::Interposition;
+use tracewright_channel::syscalls::CallPlan;
 use tracewright_filter::Filter;
 use tracewright_pattern::Glob;
 use tracewright_schema::Level;
@@ -79,6 +80,8 @@ pub struct AgentOptions {
     pub watches_sleeps: bool,
     /// None unless it is to take samples.
     pub timers: Option<TimerPeriods>,
+    /// What it does at each system call. It is empty if it traces none.
+    pub syscall_plans: Vec<CallPlan>,
 }
 
 impl AgentOptions {
@@ -92,6 +95,8 @@ impl AgentOptions {
     }
 
     pub fn needs_hooks(&self) -> bool {
-        !self.hooks.requests.is_empty() || self.events.needs_hooks()
+        !self.hooks.requests.is_empty()
+            || self.events.needs_hooks()
+            || !self.syscall_plans.is_empty()
     }
 }

@@ -63,7 +63,14 @@ impl AgentMemory {
             let shared = segment::share(size_of::<Counters>())?;
             header.counters.store(shared.id.cast_unsigned(), Relaxed);
             // SAFETY: the segment has that size and is never detached, and any bits are valid atomics.
-            memory.counters = Some(unsafe { shared.base.cast().as_ref() });
+            let counters: &Counters = unsafe { shared.base.cast().as_ref() };
+            for ([flags, reads @ ..], plan) in
+                counters.syscall_plans.iter().zip(&options.syscall_plans)
+            {
+                flags.store(plan.flags, Relaxed);
+                reads.iter().zip(plan.reads).for_each(|(word, read)| word.store(read.0, Relaxed));
+            }
+            memory.counters = Some(counters);
             memory.all.push(shared);
         }
         let mapped: u64 = memory.all.iter().map(|shared| shared.size as u64).sum();

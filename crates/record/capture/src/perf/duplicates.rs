@@ -14,8 +14,8 @@ const MAX_SILENCE: u64 = 2_000_000_000;
 
 #[derive(Default)]
 pub struct Duplicates {
-    /// The event whose records are kept, by thread id.
-    chosen: FxHashMap<u32, Chosen>,
+    /// The event whose records are kept, by thread id and by the tracepoint's id, if it is one.
+    chosen: FxHashMap<(u32, Option<[u8; 2]>), Chosen>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +35,8 @@ impl Duplicates {
             _ => record.thread.tid,
         };
         let this = Chosen { event, time: record.time };
-        let chosen = self.chosen.entry(tid).or_insert(this);
+        let raw = if let Kind::Sample(sample) = &record.kind { &sample.raw[..] } else { &[] };
+        let chosen = self.chosen.entry((tid, raw.first_chunk().copied())).or_insert(this);
         let admitted =
             chosen.event == event || record.time.saturating_sub(chosen.time) > MAX_SILENCE;
         if admitted {

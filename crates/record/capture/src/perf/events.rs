@@ -92,6 +92,20 @@ impl Features {
         }
     }
 
+    /// Takes each hit of a tracepoint, whose id is still to be set. With `register_mask`, each has a stack.
+    pub fn kernel_events(&self, register_mask: Option<u64>) -> Attributes {
+        let cgroup = if self.has_cgroups { field::CGROUP } else { 0 };
+        // Without the period, a tracepoint that counts nanoseconds would be sampled for each of them.
+        let sample_type = COMMON_FIELDS | field::PERIOD | field::RAW | cgroup;
+        let base = register_mask.map_or(self.software(0, 0), |mask| self.samples(1, mask));
+        Attributes {
+            kind: TYPE_TRACEPOINT,
+            sample_period: 1,
+            sample_type: base.sample_type | sample_type,
+            ..base
+        }
+    }
+
     /// Reports each switch onto or off a CPU.
     pub fn switches(&self) -> Attributes {
         self.software(DUMMY, flag::EXCLUDE_KERNEL | flag::CONTEXT_SWITCH)

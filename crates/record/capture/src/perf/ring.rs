@@ -121,6 +121,9 @@ impl Rings {
                     }));
                     *kind = Kind::SwitchStack(Box::new(std::mem::take(&mut sample.user)));
                 }
+                Kind::Sample(sample) if self.source == LossSource::KernelEvents => {
+                    *kind = Kind::Tracepoint(std::mem::take(sample));
+                }
                 Kind::Sample(sample) if let Some(usual) = self.counted => {
                     let period = Some(std::mem::take(&mut sample.weight)).filter(|&it| it > 0);
                     sample.counted =

@@ -20,7 +20,7 @@ use tracewright_kernel::perf::software::DUMMY;
 use tracewright_kernel::perf::{Attributes, Event, Scope, TYPE_TRACEPOINT, Target, flag};
 use tracewright_kernel::procfs;
 use tracewright_recording::{Counted, CounterId, LossSource};
-use tracewright_uprobe::SwitchWalker;
+use tracewright_uprobe::{SwitchWalker, WalkRules};
 
 /// The nanoseconds between context switches that rings are sized for. Programs switch far more
 /// often than they are sampled.
@@ -30,6 +30,8 @@ const SWITCH_PERIOD: u64 = 100_000;
 pub struct Sampler {
     /// Each kind of event, with its rings. The one for processes comes first.
     streams: Vec<(Attributes, Rings)>,
+    /// The ids of the tracepoints that share the rings for kernel events.
+    kernel_events: Vec<u64>,
     /// `None` unless the kernel walks the stacks of switches.
     walks: Option<Walks>,
     /// The event that showed that we may trace wake-ups, or `None` if we do not. It is kept open,
@@ -63,6 +65,9 @@ pub struct Wanted<'a> {
     /// The nanoseconds of CPU time between samples, or `None` for no samples of that.
     pub period: Option<u64>,
     pub counters: &'a [CounterRequest],
+    /// The ids of the tracepoints whose every hit is wanted.
+    pub kernel_events: &'a [u64],
+    pub events_have_stacks: bool,
     pub context_switches: bool,
     /// The events will watch CPUs, for a cgroup or for the whole machine.
     pub is_wide: bool,
@@ -104,6 +109,11 @@ impl Stream {
             context_switches.then(|| stream(LossSource::Switches, features.switches(), None)),
             switch_stacks.map(|it| stream(LossSource::SwitchStacks, it, Some(SWITCH_PERIOD))),
             wake_ups.map(|it| stream(LossSource::Switches, it.attributes, None)),
+            wanted.kernel_events.first().map(|_| {
+                let attributes =
+                    features.kernel_events(wanted.events_have_stacks.then_some(register_mask));
+                stream(LossSource::KernelEvents, attributes, Some(SWITCH_PERIOD))
+            }),
         ];
         let mut streams: Vec<_> = fixed.into_iter().flatten().collect();
         for (request, counter) in counters.iter().zip((0..).map(CounterId)) {
@@ -132,7 +142,8 @@ impl Stream {
         };
         // These come in bursts. The sooner that copies at switches are read, the sooner the kernel
         // can walk instead.
-        let is_urgent = self.counted.is_some() || self.source == LossSource::SwitchStacks;
+        let is_urgent = self.counted.is_some()
+            || matches!(self.source, LossSource::SwitchStacks | LossSource::KernelEvents);
         RingSize { bytes, wakeup_bytes: bytes as u32 / if is_urgent { 16 } else { 4 } }
     }
 }
@@ -151,7 +162,8 @@ impl Sampler {
                 let &Stream { source, attributes, counted, .. } = stream;
                 let is_wake_up =
                     source == LossSource::Switches && attributes.kind == TYPE_TRACEPOINT;
-                let raw = wake_up.filter(|_| is_wake_up).unwrap_or_default();
+                let kept = (source == LossSource::KernelEvents).then_some(RawBytes::Kept);
+                let raw = wake_up.filter(|_| is_wake_up).or(kept).unwrap_or_default();
                 let size = stream.ring_size(sizes, cpus.len() * wanted.counters.len().max(1));
                 let mut rings = Rings::map(&stream.cpus, size, layout(&attributes, raw), source)?;
                 rings.counted = counted;
@@ -166,11 +178,12 @@ impl Sampler {
                         bytes: sizes.samples / 4,
                         wakeup_bytes: sizes.samples as u32 / 16,
                     };
-                    let walks = (has_copies && SwitchWalker::IS_SUPPORTED)
+                    let walks = (has_copies && WalkRules::IS_SUPPORTED)
                         .then(|| Walks::open(&features, &cpus, size).ok())
                         .flatten();
                     let sees_kernel = features.sees_kernel;
-                    return Ok(Self { streams, walks, sees_kernel, wake_up_trial });
+                    let kernel_events = wanted.kernel_events.into();
+                    return Ok(Self { streams, kernel_events, walks, sees_kernel, wake_up_trial });
                 }
                 Err(error)
                     if matches!(
@@ -202,7 +215,8 @@ impl Sampler {
         /// For modules, and all else.
         const RESERVE: u64 = 256;
         let threads: usize = family.iter().map(|&pid| procfs::threads(pid).len()).sum();
-        let each: usize = self.streams.iter().map(|(_, rings)| rings.cpus().len()).sum();
+        let each: usize =
+            self.streams.iter().map(|it| it.1.cpus().len() * self.configs(it).len()).sum();
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let fits = ((threads + 1) * each) as u64 + RESERVE <= limit;
         if fits { Ok(()) } else { Err(denial::of_threads(family[0])) }
@@ -264,6 +278,14 @@ impl Sampler {
         Ok(totals)
     }
 
+    /// The `config` of each event that writes into a stream's rings.
+    fn configs<'a>(&'a self, (attributes, rings): &'a (Attributes, Rings)) -> &'a [u64] {
+        match rings.source {
+            LossSource::KernelEvents => &self.kernel_events,
+            _ => std::slice::from_ref(&attributes.config),
+        }
+    }
+
     fn no_events(&self) -> OpenEvents {
         OpenEvents {
             events: Vec::new(),
@@ -276,9 +298,12 @@ impl Sampler {
     fn watch(&self, scope: Scope, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
         let is_wide = matches!(scope, Scope::Cgroup(_) | Scope::Machine);
         let mut previous = None;
-        for (attributes, rings) in &self.streams {
-            let events = rings
-                .watch(&Attributes { flags: attributes.flags | flags, ..*attributes }, scope)?;
+        for stream @ (attributes, rings) in &self.streams {
+            let flags = attributes.flags | flags;
+            let mut events = Vec::new();
+            for &config in self.configs(stream) {
+                events.extend(rings.watch(&Attributes { flags, config, ..*attributes }, scope)?);
+            }
             if let (LossSource::SwitchStacks, Some(walks)) = (rings.source, &self.walks) {
                 // An event that has no filter copies its stacks.
                 events.iter().for_each(|event| drop(walks.walker.attach(event)));

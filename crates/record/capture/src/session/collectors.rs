@@ -37,6 +37,8 @@ pub struct Collectors {
     pub requests: Vec<(Request, Sender<Reply>)>,
     /// The time up to which the agent's channel has been emptied.
     pub channel_read: u64,
+    /// Whether a stage has asked for everything so far to be converted now.
+    pub is_hurried: bool,
 }
 
 impl Collectors {
@@ -45,6 +47,7 @@ impl Collectors {
         for message in self.inbox.receive(timeout) {
             match message {
                 Message::Control(request, client) => self.requests.push((request, client)),
+                Message::Hurry => self.is_hurried = true,
                 Message::Batch(batch) => {
                     let perf = self.perf.as_mut().expect("only its drains send batches");
                     perf.take(batch, &mut self.pipeline.order);

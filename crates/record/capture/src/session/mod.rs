@@ -109,6 +109,11 @@ impl Session {
             {
                 self.collectors.serve_waiting_threads(script_waits);
             }
+            if std::mem::take(&mut self.collectors.is_hurried) {
+                let read =
+                    self.collectors.agent.as_ref().map_or(now, |_| self.collectors.channel_read);
+                self.collectors.catch_up(now.min(read));
+            }
             let ended = self.collectors.ended.map(|end| end.time).filter(|&time| time <= drained);
             let urgent = self.collectors.perf.as_ref().map_or(0, |perf| perf.urgent_until);
             let urgent = urgent.min(drained.saturating_sub(URGENT_IN_FLIGHT));

@@ -35,13 +35,14 @@ impl Plan {
     ) -> Result<Self, Error> {
         let (arch, registers) = architecture()?;
         sources.iter_mut().for_each(|source| source.request(&mut needs, info));
+        needs.refusal.take().map_or(Ok(()), Err)?;
         let is_agent_requested = needs.agent_use != AgentUse::None;
 
         if needs.is_wide {
             needs.requires_perf = true;
             if is_agent_requested || needs.engine == Engine::Agent {
                 return Err(Error::refused(
-                    "a cgroup or the whole machine can be recorded only with --cpu, --sample-on and --off-cpu",
+                    "a cgroup or the whole machine can be recorded only with --cpu, --sample-on, --off-cpu and --kernel-event",
                     "the other sources, and `--engine agent`, enter each process; name those with -p",
                 ));
             }
@@ -80,10 +81,12 @@ fn open_perf(
     // The kernel's limit on the rate matters only where it would take the samples.
     let period = needs.sample_frequency.map(sample_period).transpose();
     let allowed_period = period.as_ref().ok().copied().flatten();
-    let Needs { ref counters, context_switches, is_wide, .. } = *needs;
+    let Needs { ref counters, ref kernel_events, context_switches, is_wide, .. } = *needs;
     let wanted = Wanted {
         period: allowed_period,
         counters,
+        kernel_events,
+        events_have_stacks: needs.agent.settings.with_stacks,
         context_switches,
         is_wide,
         register_mask: registers,
@@ -137,7 +140,8 @@ fn open_injector(
     writer: &mut Writer,
 ) -> Result<Option<Injector>, Error> {
     let Needs { engine, agent_use, agent, .. } = needs;
-    let kernel_can_do_it = !agent.watches_locks && agent.timers.is_none();
+    let kernel_can_do_it =
+        !agent.watches_locks && agent.timers.is_none() && agent.syscall_plans.is_empty();
     if *agent_use == AgentUse::None || (*engine == Engine::Kernel && kernel_can_do_it) {
         return Ok(None);
     }

@@ -11,7 +11,7 @@ use crate::machine::machine;
 use crate::perf_collector::{PerfCollector, Watched};
 use crate::pipeline::Pipeline;
 use crate::running::{allow_more_descriptors, find_processes, with_descendants};
-use crate::sources::{Needs, Resources};
+use crate::sources::{Needs, Opening, Resources};
 use crate::watcher::Watcher;
 use crate::wide::{Turnover, Wide};
 use crate::{Error, Launched, clock, control, procfs, signals};
@@ -88,6 +88,8 @@ impl Session {
         });
         let perf = perf.transpose()?;
         serve_control(&outbox, &mut writer);
+        let opening = Opening { running: &pids, outbox: &outbox };
+        sources.iter_mut().try_for_each(|source| source.open(&opening, &mut writer))?;
 
         let mut launched = None;
         let mut pid = named.first().copied().unwrap_or(0);
@@ -140,6 +142,7 @@ impl Session {
                 ended: None,
                 requests: Vec::new(),
                 channel_read: 0,
+                is_hurried: false,
             },
             start: info.start,
             files: Files { path, info, rotation, snapshots: Vec::new(), failure: None },

@@ -1,15 +1,17 @@
 //! What a source is, and how it tells the session what it needs.
 
+use crate::Error;
 use crate::agent::{AgentOptions, Engine};
+use crate::inbox::Outbox;
 use crate::perf::{CounterRequest, OpenEvents};
 use crate::stage::Stage;
 use std::rc::Rc;
 use tracewright_channel::locks::Locks;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::Info;
+use tracewright_recording::{Info, Writer};
 
-/// One kind of recording. Sources share two collectors, perf events and the agent, so they open
-/// nothing themselves. The session calls each method on all sources before it calls the next.
+/// One kind of recording. Sources share two collectors, perf events and the agent, so few open
+/// anything themselves. The session calls each method on all sources before it calls the next.
 pub trait Source {
     /// Adds what it needs of the collectors, and describes itself in the recording's `info`.
     fn request(&mut self, needs: &mut Needs, info: &mut Info);
@@ -21,6 +23,11 @@ pub trait Source {
         _needs: &mut Needs,
         _info: &mut Info,
     ) {
+    }
+
+    /// Opens what it has of its own. The command is started next, by the same thread.
+    fn open(&mut self, _opening: &Opening, _writer: &mut Writer) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Gives its stage, if its messages need one.
@@ -50,6 +57,10 @@ pub struct Needs {
     pub(crate) sample_frequency: Option<u32>,
     /// Samples on other perf events.
     pub(crate) counters: Vec<CounterRequest>,
+    /// The ids of the kernel's tracepoints whose every hit is wanted.
+    pub(crate) kernel_events: Vec<u64>,
+    /// Why a source cannot work here at all.
+    pub(crate) refusal: Option<Diagnostic>,
     /// A cgroup or the whole machine is recorded.
     pub(crate) is_wide: bool,
     /// The moments at which threads leave a CPU and get one.
@@ -67,6 +78,8 @@ impl Needs {
             is_attached,
             sample_frequency: None,
             counters: Vec::new(),
+            kernel_events: Vec::new(),
+            refusal: None,
             is_wide: false,
             context_switches: false,
             requires_perf: false,
@@ -90,6 +103,13 @@ pub struct PerfAccess {
     /// This user may sample the kernel.
     pub(crate) sees_kernel: bool,
     pub(crate) sees_wake_ups: bool,
+}
+
+/// What a source needs, to open something of its own.
+pub struct Opening<'a> {
+    /// The processes that were running already. There are none if a command is to be started.
+    pub(crate) running: &'a [u32],
+    pub(crate) outbox: &'a Outbox,
 }
 
 /// What the session has opened, for stages to use.

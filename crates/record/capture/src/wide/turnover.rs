@@ -46,7 +46,9 @@ impl Turnover {
         let mut settle = |given| self.membership.settle((time, thread.tid), given, converter);
         match &mut record.kind {
             _ if thread.pid == NO_PID => {}
-            Kind::Sample(sample) => sample.cgroup = settle(sample.cgroup),
+            Kind::Sample(sample) | Kind::Tracepoint(sample) => {
+                sample.cgroup = settle(sample.cgroup)
+            }
             Kind::InCgroup(id) => match settle(Some(*id)) {
                 Some(settled) => *id = settled,
                 None => return false,

@@ -2,6 +2,7 @@
 
 use rustix::fs::{Mode, OFlags, open, openat};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -10,7 +11,8 @@ use std::os::fd::OwnedFd;
 pub struct Tracepoint {
     /// The `config` of a perf event on it.
     pub id: u64,
-    format: String,
+    /// The text that describes its fields.
+    pub format: String,
 }
 
 /// Opens the root of tracefs. Where it is not mounted, as in a container, root can make a mount
@@ -25,14 +27,22 @@ fn root() -> io::Result<OwnedFd> {
     })?)
 }
 
+fn read(path: &str) -> io::Result<String> {
+    let file = openat(root()?, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+    io::read_to_string(File::from(file))
+}
+
 impl Tracepoint {
     /// Looks up a name such as `sched/sched_wakeup`. Returns `None` if there is no such tracepoint,
     /// or we may not read tracefs.
     pub fn find(name: &str) -> Option<Self> {
-        let path = format!("events/{name}/format");
-        let file =
-            openat(root().ok()?, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
-        Self::parse(io::read_to_string(File::from(file)).ok()?)
+        Self::parse(read(&format!("events/{name}/format")).ok()?)
+    }
+
+    /// Every tracepoint's name, in the form `sched:sched_wakeup`, and sorted.
+    pub fn names() -> io::Result<Vec<String>> {
+        let listed = read("available_events")?;
+        Ok(BTreeSet::from_iter(listed.lines()).into_iter().map(Into::into).collect())
     }
 
     fn parse(format: String) -> Option<Self> {

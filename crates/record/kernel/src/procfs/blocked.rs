@@ -2,6 +2,8 @@
 
 use super::Task;
 use std::{fs, io};
+use tracewright_abi::Arch;
+use tracewright_syscalls::Table;
 
 /// A system call that a thread is inside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,10 +15,9 @@ pub struct SystemCall {
 }
 
 impl SystemCall {
-    /// Its name, or else its number.
+    /// Its name, if the thread has our own architecture.
     pub fn name(&self) -> String {
-        let known = crate::syscall_names::of(self.number);
-        known.map_or_else(|| format!("system call {}", self.number), Into::into)
+        Table::of(Arch::HOST).name_of(self.number)
     }
 }
 

@@ -16,6 +16,7 @@ pub enum Helper {
     ProbeReadUserStr = 114,
     ProbeReadKernelStr = 115,
     GetNsCurrentPidTgid = 120,
+    RingbufOutput = 130,
     RingbufReserve = 131,
     RingbufSubmit = 132,
     RingbufQuery = 134,

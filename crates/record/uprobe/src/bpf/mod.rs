@@ -9,3 +9,4 @@ pub mod prologue;
 pub mod reads;
 pub mod stack;
 pub mod translate;
+pub mod walk;

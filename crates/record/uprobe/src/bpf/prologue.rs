@@ -98,7 +98,7 @@ fn emit_prologue(code: &mut Assembler, environment: &UprobeEnvironment) {
 
 /// Emits code that exits in any process but the cookie's. `Saved` holds the cookie.
 fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
-    load_ids(code, environment.support.namespace, 0);
+    load_ids(code, environment.support.namespace, Some(0));
     code.compute(ShiftRight, R0, 32);
     code.set(R1, Saved);
     code.compute(And, R1, (1 << PID_BITS) - 1);
@@ -106,8 +106,8 @@ fn check_process(code: &mut Assembler, environment: &UprobeEnvironment) {
 }
 
 /// Emits code that puts the thread's pid and tid in `R0` and on the stack, as that pid namespace numbers
-/// them. For a thread of another namespace, it exits with `otherwise`.
-pub fn load_ids(code: &mut Assembler, namespace: Option<Namespace>, otherwise: i32) {
+/// them. For a thread of another namespace, it exits with `otherwise`, or else gives zeros.
+pub fn load_ids(code: &mut Assembler, namespace: Option<Namespace>, otherwise: Option<i32>) {
     let Some(namespace) = namespace else {
         code.call(Helper::GetCurrentPidTgid);
         return code.store(Eight, Frame, stack::IDS, R0);
@@ -118,8 +118,10 @@ pub fn load_ids(code: &mut Assembler, namespace: Option<Namespace>, otherwise: i
     code.set_sum(R3, Frame, stack::IDS);
     code.set(R4, 8);
     code.call(Helper::GetNsCurrentPidTgid);
-    code.jump_if(Equal, R0, 0, is_ours);
-    code.exit_with(otherwise);
+    if let Some(result) = otherwise {
+        code.jump_if(Equal, R0, 0, is_ours);
+        code.exit_with(result);
+    }
     code.place(is_ours);
     code.load(Eight, R0, Frame, stack::IDS);
 }

@@ -18,7 +18,9 @@ pub const TIME: i16 = -48;
 pub const READABLE_BYTES: i16 = -56;
 /// Receives the byte that is read to bring a page in.
 pub const TOUCHED_BYTE: i16 = -64;
-/// A `task_struct`'s address, as a key to the map of threads in the kprobes' scope.
+/// A `task_struct`'s address, as a key to the map of threads in a scope.
 pub const TASK: i16 = -72;
-/// The value for that key.
-pub const MEMBERSHIP: i16 = -80;
+/// The first of the words that a part of one program may use as it likes. They go down to -255.
+pub const OWN: i16 = -80;
+/// A thread's value in that map, of up to 256 bytes.
+pub const THREAD_VALUE: i16 = -512;

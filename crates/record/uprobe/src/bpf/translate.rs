@@ -164,9 +164,17 @@ fn reserve(code: &mut Assembler, maps: &Maps, size: usize, snapshot: usize) {
     code.store(Four, Record, offset_of!(Header, snapshot) as i16, R1);
 }
 
-/// Emits code that commits the record and exits. A wake-up costs an interrupt, so there is one only
-/// when the ring is a quarter full, and at most one between two drains.
+/// Emits code that commits the record and exits.
 fn submit(code: &mut Assembler, maps: &Maps) {
+    choose_wakeup(code, maps);
+    code.set(R1, Record);
+    code.call(Helper::RingbufSubmit);
+    code.exit();
+}
+
+/// Emits code that puts the flags for the next record in `R2`. A wake-up costs an interrupt, so there
+/// is one only when the ring is a quarter full, and at most one between two drains.
+pub fn choose_wakeup(code: &mut Assembler, maps: &Maps) {
     const AVAIL_DATA: i32 = 0;
     const NO_WAKEUP: i32 = 1;
     const FORCE_WAKEUP: i32 = 2;
@@ -183,9 +191,6 @@ fn submit(code: &mut Assembler, maps: &Maps) {
     code.set(R2, FORCE_WAKEUP);
     code.store(Eight, R1, has_woken, R2);
     code.place(decided);
-    code.set(R1, Record);
-    code.call(Helper::RingbufSubmit);
-    code.exit();
 }
 
 impl Translator<'_> {

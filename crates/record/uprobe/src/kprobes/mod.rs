@@ -2,21 +2,19 @@
 
 mod btf;
 mod local_entry;
-mod scope;
 mod symbols;
 
 pub use btf::{Btf, Integer};
-pub use scope::Scope;
 pub use symbols::{Function, Symbols};
 
 use crate::bpf::reads::Reader;
 use crate::bpf::translate::{COMM_SIZE, ProgramOptions, translate_body};
 use crate::closer::LinkCloser;
 use crate::ring::{Hit, Ring};
+use crate::scope::{Filter, Scope};
 use crate::settings::Settings;
 use crate::support;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use scope::Filter;
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::io;
@@ -91,7 +89,7 @@ impl Kprobes {
         }
         let symbols = Symbols::read()?;
         let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
-        let filter = Filter::start(scope, arch, ring.maps())?;
+        let filter = Filter::start(scope, arch, ring.maps(), size_of::<u64>())?;
         let kernel_start = symbols.kernel_start(arch);
         Ok((Self { arch, pmu, kernel_start, ring, filter, links: HashMap::new() }, symbols))
     }

@@ -13,7 +13,8 @@ use tracewright_capture::{KprobeSite, KprobeSource};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Writer;
 use tracewright_script::{Probe, Script};
-use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Scope, Symbols};
+use tracewright_uprobe::Scope;
+use tracewright_uprobe::kprobes::{Btf, Kprobes, Place, Symbols};
 
 fn error_at(script: &Script, probe: &Probe, message: String, advice: String) -> Diagnostic {
     script.error_at(probe.span, message, Some(advice))
@@ -54,7 +55,7 @@ impl InstalledProbes {
                     "give it a handler of its own".into(),
                 ));
             }
-            fetches.insert(index, values::fetches(script, &probes[index], point, scope)?);
+            fetches.insert(index, values::fetches(script, &probes[index], point, &scope)?);
         }
         if fetches.is_empty() {
             return Ok(None);

@@ -8,7 +8,7 @@ use tracewright_capture::FetchRequests;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Program;
 use tracewright_script::{Extent, Formula, Probe, Root, Script, Span, TargetValue};
-use tracewright_uprobe::kprobes::Scope;
+use tracewright_uprobe::Scope;
 
 pub fn convention() -> Convention {
     Convention::of(Arch::HOST)
@@ -69,7 +69,7 @@ pub fn fetches(
     script: &Script,
     probe: &Probe,
     point: &KernelPoint,
-    scope: Scope,
+    scope: &Scope,
 ) -> Result<Fetches, Diagnostic> {
     let is_return = point.is_return();
     let is_function = matches!(point, KernelPoint::Function { .. });
@@ -84,7 +84,7 @@ pub fn fetches(
     } else if probe.uses.stack || probe.uses.address {
         let message = "a probe in the kernel has no user stack or address";
         return refuse(probe.span, message, "probe the program's own function for those");
-    } else if probe.uses.parent && scope == Scope::System {
+    } else if probe.uses.parent && *scope == Scope::System {
         return refuse(
             probe.span,
             "`ppid()` is known only in a target's processes",

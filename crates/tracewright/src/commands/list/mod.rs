@@ -1,6 +1,7 @@
 //! `tracewright list`: shows the places in a file that a probe point matches.
 
 pub mod functions;
+mod kernel;
 mod marks;
 mod no_match;
 mod place;
@@ -27,10 +28,12 @@ use tracewright_capture::find_on_path;
   tracewright list libshop.so 'function("order_*")'
   tracewright list ./shop 'statement("*@cart.c:10-20")'
   tracewright list loop.ko 'module("loop").function("*")'
+  tracewright list kernel 'sched:*'
+  tracewright list kernel 'syscall.%net'
   tracewright list python3 'mark("gc*")'
   tracewright list ./shop 'process.tracepoint("shop:order")' --json"#)]
 pub struct Arguments {
-    /// An ELF file, or the name of a program on PATH
+    /// An ELF file, the name of a program on PATH, or `kernel` for its tracepoints and system calls
     binary: PathBuf,
     /// Only these points, such as function("f"), statement("*@a.c:12"), mark("m"), plt("f"), tracepoint("shop:*") or just shop:* [default: all tracepoints and marks]
     point: Option<String>,
@@ -40,6 +43,9 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { binary, point, json }: Arguments) -> Result<(), Failure> {
+    if binary.as_os_str() == "kernel" && !binary.is_file() {
+        return kernel::run(point.as_deref().unwrap_or("*"), json);
+    }
     let point = point.as_deref().unwrap_or("*").parse::<Point>().map_err(|fault| {
         let advice = r#"a point is written as in 'function("f")', 'statement("*@a.c:12")', 'mark("m")', 'plt("f")' or 'tracepoint("shop:*")', or just 'shop:*'"#;
         Failure::new(fault.to_string()).advise(advice).with_status(USAGE)

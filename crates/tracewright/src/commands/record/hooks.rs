@@ -11,12 +11,13 @@ const DEFAULT_STRING_SIZE: u32 = 64;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Functions")]
 #[command(group(clap::ArgGroup::new("functions").multiple(true)))]
+#[command(group(clap::ArgGroup::new("timed").multiple(true)))]
 pub struct Flags {
     /// Count every call of MODULE:FUNCTION, as in libz.so, inflate or 'sort:*', and sample the time
     #[arg(long, value_name = "TARGET", groups = ["functions", "with_agent"])]
     count: Vec<Target>,
     /// Record every entry and return of such functions
-    #[arg(long, value_name = "TARGET", groups = ["functions", "with_agent"])]
+    #[arg(long, value_name = "TARGET", groups = ["functions", "with_agent", "timed"])]
     calls: Vec<Target>,
     /// Only calls that come from such a module
     #[arg(long, value_name = "MODULE", requires = "functions")]
@@ -27,8 +28,8 @@ pub struct Flags {
     /// The most bytes to keep of each string argument [default: 64]
     #[arg(long, value_name = "N", requires = "args", value_parser = clap::value_parser!(u32).range(1..=65_536))]
     string_size: Option<u32>,
-    /// Only calls that last at least this long, such as 1ms
-    #[arg(long, value_name = "TIME", requires = "calls", value_parser = duration)]
+    /// Only calls and system calls that last at least this long, such as 1ms
+    #[arg(long, value_name = "TIME", requires = "timed", value_parser = duration)]
     min_duration: Option<Duration>,
     /// Only this many levels of recorded calls
     #[arg(long, value_name = "N", requires = "calls", value_parser = clap::value_parser!(u32).range(1..))]

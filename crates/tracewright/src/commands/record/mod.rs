@@ -6,6 +6,7 @@ mod perf_flags;
 mod rotation;
 pub mod subject;
 mod summary;
+mod syscalls;
 mod tracepoints;
 
 use crate::failure::{Failure, OWN_FAILURE};
@@ -30,6 +31,8 @@ pub use perf_flags::DEFAULT_FREQUENCY;
   tracewright record -e 'shop:*' --filter 'price > 100' --live -- ./shop
   tracewright record --sample-on cache-misses --sample-on page-faults -- ./program
   tracewright record --cgroup /sys/fs/cgroup/system.slice/nginx.service --duration 30s
+  tracewright record --syscalls=%file --failed --live -- ./program
+  tracewright record --kernel-event 'sched:sched_process_*' -- make
   tracewright record --locks -- ./server
   tracewright record --cpu --off-cpu -- ./server
   tracewright record --count libz.so -- ./program

@@ -1,6 +1,6 @@
 //! The flags that say what to record and of whom, which `record` and `top` share.
 
-use super::{hooks, perf_flags, tracepoints};
+use super::{hooks, perf_flags, syscalls, tracepoints};
 use crate::engine::Engine;
 use crate::failure::Failure;
 use crate::selectors::duration;
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use tracewright_capture::{
     CallSource, CounterSource, CpuSource, EventSource, Limits, LockSource, OffCpuSource, Options,
-    ProbeAction, Source, Target,
+    ProbeAction, Source, SyscallSource, Target,
 };
 
 #[derive(clap::Args)]
@@ -54,6 +54,8 @@ pub struct Flags {
     tracepoints: tracepoints::Flags,
     #[command(flatten)]
     hooks: hooks::Flags,
+    #[command(flatten)]
+    syscalls: syscalls::Flags,
 }
 
 impl Flags {
@@ -73,6 +75,12 @@ impl Flags {
         let has_cpu = self.cpu || sampling.has_cpu || hooks.has(ProbeAction::Count);
         let events = self.tracepoints.event_options()?;
         let mut sources = Vec::<Box<dyn Source>>::new();
+        if let Some(source) = self.tracepoints.kernel_events(events.filter.as_ref())? {
+            sources.push(Box::new(source));
+        }
+        if let Some(options) = self.syscalls.into_options(hooks.min_duration)? {
+            sources.push(Box::new(SyscallSource::new(options)));
+        }
         if !events.is_empty() {
             sources.push(Box::new(EventSource(events)));
         }

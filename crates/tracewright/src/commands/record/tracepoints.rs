@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::selectors::size;
 use std::ffi::OsString;
 use tracewright_capture::{
-    AgentSettings, DEFAULT_POOL_SIZE, EventOptions, PerfEvent, Rule, program_of,
+    AgentSettings, DEFAULT_POOL_SIZE, EventOptions, KernelEventSource, PerfEvent, Rule, program_of,
 };
 use tracewright_filter::Filter;
 use tracewright_schema::Level;
@@ -28,6 +28,9 @@ pub struct Flags {
     /// Record the tracepoints and USDT marks with such a name, as in 'shop:*'; with ! first, leave them out. One of perf's events means --sample-on
     #[arg(short, long, value_name = "GLOB", groups = ["events", "with_agent"])]
     event: Vec<String>,
+    /// Record the kernel's tracepoints with such a name, as in sched:sched_switch or 'block:*'; with ! first, leave them out
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', groups = ["events", "with_agent"])]
+    kernel_event: Vec<String>,
     /// Leave out the tracepoints with such a name
     #[arg(long, value_name = "GLOB", value_delimiter = ',', requires = "events")]
     exclude: Vec<String>,
@@ -37,7 +40,7 @@ pub struct Flags {
     /// Only events for which this holds, in LTTng's syntax
     #[arg(long, value_name = "EXPR", requires = "events", allow_hyphen_values = true)]
     filter: Option<String>,
-    /// Record a stack with each event, and with each entry of --calls
+    /// Record a stack with each event, each entry of --calls and each system call
     #[arg(long, requires = "with_agent")]
     stacks: bool,
     /// Save a snapshot of the --ring whenever such an event fires
@@ -71,6 +74,17 @@ impl Flags {
         let perf_events;
         (perf_events, self.event) = names.partition(|name| PerfEvent::is_meant(name));
         perf_events
+    }
+
+    /// Returns `None` if none of the kernel's tracepoints are wanted.
+    pub fn kernel_events(
+        &self,
+        filter: Option<&Filter>,
+    ) -> Result<Option<KernelEventSource>, Failure> {
+        if self.kernel_event.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(KernelEventSource::new(&self.kernel_event, filter)?))
     }
 
     pub fn event_options(&self) -> Result<EventOptions, Failure> {

@@ -63,6 +63,8 @@ pub fn run(
         | View::Threads
         | View::Cgroups
         | View::Events
+        | View::Syscalls
+        | View::Files
         | View::Health => {
             let advice =
                 "these can: flat, tree, callers, graph, pairs, lines, annotate, modules and locks";

@@ -5,10 +5,10 @@ use crate::thread::Thread;
 use crate::writer::{ChunkWriter, ClaimedChunk};
 use core::arch::{asm, global_asm};
 use core::mem::offset_of;
-use tracewright_channel::counters::PAGE;
-use tracewright_channel::hooks::{resume_offset, thunk};
+use tracewright_channel::counters::{Counters, PAGE};
+use tracewright_channel::hooks::{action, resume_offset, thunk};
 use tracewright_channel::message::kind;
-use tracewright_channel::pool;
+use tracewright_channel::{pool, syscalls};
 
 /// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 31) - 4096;
@@ -108,6 +108,13 @@ global_asm!(
         add al, 127
         sahf
         hook_pop rdi, rsi, rdx, rcx
+    .endm
+
+    .macro point_restore
+        hook_pop rax
+        add al, 127
+        sahf
+        hook_pop rdx, rcx
     .endm
 
     // Leaves the thread in rcx, if it has been initialised since the last fork.
@@ -282,6 +289,34 @@ global_asm!(
         .cfi_register rip, rax
         mov [rsp + 8], rax
         .cfi_offset rip, 0
+        hook_push rcx, rdx
+        mov edx, [rax - {resume_offset}]
+        lahf
+        seto al
+        hook_push rax
+        // A system call that is not traced needs nothing, unless the thread is inside one that is.
+        test edx, {syscall_entry} | {syscall_return}
+        jz .Lpoint_slow
+        hook_thread .Lpoint_slow
+        cmp qword ptr [rcx + {open_syscalls}], 0
+        jne .Lpoint_slow
+        test edx, {syscall_return}
+        jnz .Lpoint_done
+        mov eax, [rsp + 24]
+        mov rcx, [rip + {all_counters}]
+        jrcxz .Lpoint_done
+        cmp eax, {syscall_rows}
+        jae .Lpoint_slow
+        imul eax, eax, {plan_size}
+        cmp qword ptr [rcx + rax + {syscall_plans}], 0
+        jne .Lpoint_slow
+    .Lpoint_done:
+        point_restore
+        hook_pop rax
+        jmp [rsp]
+        .cfi_def_cfa_offset 32
+    .Lpoint_slow:
+        point_restore
         hook_slowly {hit_point}
         hook_pop rax
         jmp [rsp]
@@ -347,6 +382,14 @@ global_asm!(
     .text
     "#,
     epoch = sym crate::hooks::EPOCH,
+    all_counters = sym crate::hooks::COUNTERS,
+    resume_offset = const RESUME_OFFSET,
+    syscall_entry = const action::SYSCALL_ENTRY,
+    syscall_return = const action::SYSCALL_RETURN,
+    syscall_rows = const syscalls::ROWS,
+    syscall_plans = const offset_of!(Counters, syscall_plans),
+    plan_size = const size_of::<syscalls::CallPlan>(),
+    open_syscalls = const offset_of!(Thread, open_syscalls),
     buckets = sym slots::BUCKETS,
     enter = sym crate::hooks::calls::enter,
     leave = sym crate::hooks::calls::leave,

@@ -29,10 +29,11 @@ pub enum Builtin {
     StateInterval = 16,
     CounterSample = 17,
     Cgroup = 18,
+    Syscall = 19,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 19] = {
+    pub const ALL: [Self; 20] = {
         use Builtin::*;
         [
             Sample,
@@ -54,6 +55,7 @@ impl Builtin {
             StateInterval,
             CounterSample,
             Cgroup,
+            Syscall,
         ]
     };
 
@@ -77,6 +79,16 @@ impl Builtin {
                 ("counter", &["string _event;", "unsigned long _weight;", STACK])
             }
             Self::Cgroup => ("cgroup", &["string _path;"]),
+            Self::Syscall => (
+                "syscall",
+                &[
+                    "string _name;",
+                    "string _call;",
+                    "long _result;",
+                    "unsigned long _duration;",
+                    "string _path;",
+                ],
+            ),
             Self::Stack => ("stack", &[STACK]),
             Self::Cut => ("cut", &["string _field;"]),
             Self::Null => ("null", &["string _field;"]),
@@ -139,6 +151,20 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
                 let out = stream.event(Builtin::CounterSample as u32, context);
                 text::put(out, recording.info.counter_name(counted.counter));
                 out.extend(counted.count.to_le_bytes());
+                stream.put_stack(recording, stack);
+            }
+        }
+        Body::Syscall(call) => {
+            let mut described = String::new();
+            call.describe(definitions, &mut described);
+            let out = stream.event(Builtin::Syscall as u32, context);
+            text::put(out, &definitions.event_type(call.event_type).name);
+            text::put(out, described);
+            out.extend(call.result().unwrap_or(0).to_le_bytes());
+            out.extend(call.duration().unwrap_or(0).to_le_bytes());
+            text::put(out, call.path().unwrap_or_default());
+            if let Some(stack) = call.stack {
+                stream.event(Builtin::Stack as u32, context);
                 stream.put_stack(recording, stack);
             }
         }

@@ -32,6 +32,8 @@ pub fn describe(recording: &Recording, clock: Clock) -> String {
         let level = event_type.level;
         let members = fields::declare(event_type.own_fields());
         let (entry, exit) = match event_type.kind {
+            // These are all the event `tracewright:syscall`.
+            EventKind::Syscall => continue,
             EventKind::Event => (name.clone(), None),
             EventKind::Entry => (format!("{name}_entry"), None),
             EventKind::Span | EventKind::Call => {

@@ -21,6 +21,7 @@ mod requests;
 mod script_waits;
 mod signature;
 mod sites;
+mod syscall_sites;
 mod timing;
 
 pub use call_run::{CallRun, CallValues};
@@ -84,7 +85,7 @@ impl Hooks {
         match item {
             Item::Hit(hit) => kernel_hits.take(hit, planner, calls, types, converter),
             Item::Record(record) => kernel_hits.forget_ended(record, calls),
-            Item::Wait(_) | Item::Study(_) => {}
+            Item::Wait(_) | Item::Study(_) | Item::Syscall(_) => {}
         }
     }
 

@@ -15,6 +15,7 @@ use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, Mark};
 use tracewright_channel::body::{HookOutcome, Hooked};
 use tracewright_channel::counters::Pair;
+use tracewright_channel::syscalls::CallPlan;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::perf_event::{Fields, Short};
 use tracewright_ingest::{ModuleFile, Planted};
@@ -52,6 +53,8 @@ pub struct Planner {
     pub kernel: Kernel,
     /// The USDT marks that were not planted, until they are registered as tracepoints.
     pub idle_marks: Vec<EventType>,
+    /// What the agent does at each system call. It is empty if it traces none.
+    pub syscall_plans: Vec<CallPlan>,
     /// The plan of each module. It is `None` for one that is only known as a caller.
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
@@ -105,6 +108,7 @@ impl Planner {
             points: Vec::new(),
             kernel,
             idle_marks: Vec::new(),
+            syscall_plans: Vec::new(),
             plans: Vec::new(),
             rules,
             progress,
@@ -176,7 +180,10 @@ impl Planner {
                     it.action != ProbeAction::Lock
                         && it.module.as_ref().is_none_or(|it| it.matches(&[path]))
                 };
-                if pid != 0 && self.options.requests.iter().any(is_wanted) {
+                if pid != 0
+                    && (self.options.requests.iter().any(is_wanted)
+                        || !self.syscall_plans.is_empty())
+                {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
                     writer.warn(Diagnostic::new(message, "keep the file in place and readable"));

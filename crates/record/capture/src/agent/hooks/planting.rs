@@ -5,6 +5,7 @@ use super::choice::Match;
 use super::kernel::UprobeSetBuilder;
 use super::module::Module;
 use super::planner::Planner;
+use super::syscall_sites::SyscallSites;
 use std::sync::Arc;
 use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
@@ -51,7 +52,9 @@ impl Planner {
         let mut plan = Plan::default();
         let mut set = None;
         let has_probes = first != (self.hooks.len(), self.points.len()) || !refused.is_empty();
-        match has_probes.then(|| module.survey()) {
+        let mut syscalls =
+            SyscallSites::find(module, if has_agent { &self.syscall_plans } else { &[] });
+        match (has_probes || !syscalls.is_empty()).then(|| module.survey()) {
             Some(Ok(survey)) => {
                 let mut coverage =
                     Hooked { path: module.path().display().to_string(), ..Hooked::default() };
@@ -62,7 +65,7 @@ impl Planner {
                 coverage.has_points = first.1 < self.points.len();
                 let probes = self.probes(survey, first, has_agent, &mut coverage);
                 if has_agent {
-                    plan = self.for_agent(module, survey, &probes);
+                    plan = self.for_agent(module, survey, &probes, &mut syscalls);
                 }
                 set = self.for_kernel(
                     module,
@@ -74,7 +77,9 @@ impl Planner {
                 coverage.entry_only.retain(|it| {
                     coverage.skipped.iter().all(|other| other.function != it.function)
                 });
-                writer.describe_hooks(&coverage);
+                if has_probes {
+                    writer.describe_hooks(&coverage);
+                }
             }
             Some(Err(cause)) => {
                 writer.warn(Diagnostic::new(
@@ -84,6 +89,7 @@ impl Planner {
             }
             None => {}
         }
+        syscalls.warnings(module).for_each(|warning| writer.warn(warning));
         let bytes = plan.to_bytes(self.modules.len() as u32, self.is_wanted_caller(module));
         let stubs = Stubs {
             size: plan.stubs_size(),
@@ -148,14 +154,22 @@ impl Planner {
         probes
     }
 
-    fn for_agent(&self, module: &Module, survey: &Survey, probes: &[Probe]) -> Plan {
+    fn for_agent(
+        &self,
+        module: &Module,
+        survey: &Survey,
+        probes: &[Probe],
+        syscalls: &mut SyscallSites,
+    ) -> Plan {
         let as_caller = if self.is_wanted_caller(module) { action::IS_WANTED_CALLER } else { 0 };
         let requests = probes.iter().map(|probe| Request {
             aim: probe.aim,
             label: probe.number as u32 | probe.actions | as_caller,
             capture: &probe.capture,
         });
-        Plan::new(module.binary(), module.functions(), survey, &requests.collect::<Vec<_>>())
+        syscalls.plan(&requests.collect::<Vec<_>>(), &Capture::default(), |requests| {
+            Plan::new(module.binary(), module.functions(), survey, requests)
+        })
     }
 
     /// Takes what the agent's plan has left, and completes the account of the module.
@@ -189,7 +203,7 @@ impl Planner {
                 }
                 _ if let Err(cause) = self.kernel.open() => Err(cause.message),
                 HookTarget::Calls(_) => builder.add_hook(probe.number, &self.hooks[probe.number]),
-                HookTarget::Point { .. } => {
+                HookTarget::Point { .. } | HookTarget::BeforeSyscall(_) => {
                     builder.add_point(probe.number, &self.points[probe.number])
                 }
             };

@@ -5,40 +5,11 @@ use super::planner::Planner;
 use super::probes::{PointHook, Purpose};
 use crate::agent::stacks::write_event;
 use crate::agent::types::Types;
+use crate::filtering::Candidate;
 use crate::moment::Moment;
 use crate::sink::Sink;
 use tracewright_ingest::perf_event::Short;
-use tracewright_recording::{Thread, Writer};
-use tracewright_schema::Values;
-
-/// A mark's hit, as a filter sees it.
-struct Candidate<'a> {
-    values: Values<'a>,
-    thread: Thread,
-    comm: &'a str,
-}
-
-impl tracewright_filter::Event for Candidate<'_> {
-    fn bits(&self, field: usize) -> Option<u64> {
-        self.values.words.get(field).copied()
-    }
-
-    fn bytes(&self, _: usize) -> Option<&[u8]> {
-        None
-    }
-
-    fn vpid(&self) -> u32 {
-        self.thread.pid
-    }
-
-    fn vtid(&self) -> u32 {
-        self.thread.tid
-    }
-
-    fn procname(&self) -> &[u8] {
-        self.comm.as_bytes()
-    }
-}
+use tracewright_recording::Writer;
 
 /// A probe inside a function has been reached.
 pub struct PointHit<'a> {

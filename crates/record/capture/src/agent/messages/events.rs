@@ -9,7 +9,7 @@ use crate::agent::stacks::write_event;
 use crate::agent::types::Shape;
 use crate::agent::wait_message::WaitMessage;
 use crate::agent::writers::WriterState;
-use crate::item::Item;
+use crate::item::{Item, SyscallMessage};
 use crate::moment::Moment;
 use crate::sink::Sink;
 use tracewright_channel::body::{Leave, SampleHeader};
@@ -128,6 +128,25 @@ impl MessageDecoder {
             limit.stop_for_trigger(stamp);
         }
         self.events += 1;
+        Ok(())
+    }
+
+    /// Queues the entry or the return of a system call.
+    #[inline]
+    pub(super) fn read_syscall(
+        &mut self,
+        message: Message,
+        at: Moment,
+        from: &mut WriterState,
+        sink: &mut Sink,
+    ) -> Result<(), Short> {
+        let mut body = Fields(message.body);
+        let stack = (message.head.id() == 1)
+            .then(|| self.stacks.read(&mut body, (at, false), &mut from.last_walk, sink))
+            .transpose()?
+            .map(|stack| stack.for_record(sink.writer));
+        self.events += 1;
+        sink.order.push(Item::Syscall(SyscallMessage { at, step: body.0.into(), stack }));
         Ok(())
     }
 

@@ -221,6 +221,7 @@ impl MessageDecoder {
             // A call that an earlier recorder timed.
             kind::RETURN | kind::UNWIND | kind::JUMP if self.hooks.is_none() => return Ok(()),
             kind::POINT => self.read_point(message, at, from, limit, sink)?,
+            kind::SYSCALL => self.read_syscall(message, at, from, sink)?,
             kind::CALL.. => self.read_call(message, at, from, sink)?,
             kind => return self.read_announcement(kind, Fields(message.body), at.time, from, sink),
         }

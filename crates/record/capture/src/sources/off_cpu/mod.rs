@@ -1,13 +1,12 @@
 //! `--off-cpu`: where threads sleep or wait for a CPU.
 
 mod first_sleeps;
-mod kernel_stacks;
 mod switches;
 
+use super::kernel_stacks::KernelStacks;
 use super::source::{AgentUse, Needs, PerfAccess, Resources, Source};
 use crate::stage::Stage;
 use first_sleeps::FirstSleeps;
-use kernel_stacks::KernelStacks;
 use switches::Switches;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::Info;
@@ -33,7 +32,9 @@ impl Source for OffCpuSource {
 
     fn start(self: Box<Self>, resources: &Resources) -> Option<Box<dyn Stage>> {
         let sees_kernel = resources.totals.as_ref().is_some_and(|totals| totals.sees_kernel);
-        let stacks = KernelStacks::new(resources.totals.as_ref().and_then(|it| it.walker.clone()));
+        let rules =
+            resources.totals.as_ref().and_then(|it| Some(it.walker.as_ref()?.rules.clone()));
+        let stacks = KernelStacks::new(rules);
         // Only a process that the user has named is ever stopped.
         let first_sleeps = FirstSleeps::read(resources.running, !resources.is_wide);
         Some(Box::new(Switches::new(

@@ -1,9 +1,9 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
 use super::first_sleeps::FirstSleeps;
-use super::kernel_stacks::{KernelStacks, SwitchStack};
 use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
+use crate::sources::kernel_stacks::{KernelStacks, SwitchStack};
 use crate::stage::{Stage, Summary};
 use rustc_hash::FxHashMap;
 use tracewright_abi::RuntimeAddress;
@@ -223,7 +223,7 @@ impl Stage for Switches {
         match item {
             Item::Record(record) => self.take_record(record, converter),
             Item::Wait(message) => self.take_message(message),
-            Item::Hit(_) | Item::Study(_) => {}
+            Item::Hit(_) | Item::Study(_) | Item::Syscall(_) => {}
         }
     }
 

@@ -1,66 +1,60 @@
-//! The walker's BPF code. It does what [`tracewright_channel::step::Step::apply`] does, in a loop.
+//! Code that walks a user stack on x86-64. It does what [`tracewright_channel::step::Step::apply`] does,
+//! in a loop.
 
-use super::{GOLDEN_RATIO, MAX_FRAMES, Maps, Row, TABLE_BITS};
-use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
-use crate::bpf::helper::Helper;
-use crate::bpf::prologue::load_ids;
+use super::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
+use super::helper::Helper;
+use super::stack;
 use crate::registers;
 use std::mem::offset_of;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicU64;
 use tracewright_abi::Arch;
 use tracewright_channel::rules::{Key, KnownFrame};
-use tracewright_kernel::procfs::nested_pid_namespace;
 
-// The local variables, as offsets from the frame pointer. `load_ids` has those above them.
+pub const TABLE_BITS: u32 = 16;
+pub const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+/// A deeper stack is copied. The time that the kernel takes to verify a program grows with this.
+const MAX_FRAMES: usize = 192;
+/// The most bytes that a walk writes.
+pub const FRAMES_SIZE: usize = MAX_FRAMES * KnownFrame::SIZE;
+
+/// A rule, in the one place of the table that its key can have.
+#[repr(C)]
+pub struct Row {
+    /// The exclusive or of the salted key and the other words. A row that is half written fails this
+    /// check, as does one for another key, so no lock is needed.
+    pub check: AtomicU64,
+    pub step: AtomicU64,
+    pub frame: [AtomicU64; KnownFrame::SIZE / 8],
+}
+
 /// The [`Key`] of the frame that is looked up next.
-const KEY: i16 = -24;
-const SP: i16 = -32;
-const FP: i16 = -40;
+const KEY: i16 = stack::OWN;
+const SP: i16 = stack::OWN - 8;
+const FP: i16 = stack::OWN - 16;
 /// What is added to each key, so that processes have rules of their own.
-const SALT: i16 = -48;
-const CFA: i16 = -56;
-/// The index of an array's only value.
-const ZERO: i16 = -64;
+const SALT: i16 = stack::OWN - 24;
+const CFA: i16 = stack::OWN - 32;
 
-/// The result that lets the kernel take its sample.
-const TAKE_SAMPLE: i32 = 1;
-
-/// `Record` points to the frames so far, and `Saved` is their size in bytes.
-pub(super) fn assemble(maps: &Maps, keeps_samples: bool) -> Vec<u64> {
-    let mut code = Assembler::default();
+/// Emits the walk from the `pt_regs` at `R0`, of the thread whose ids are on the stack. It writes the
+/// frames, innermost first, from `offset` bytes into `Record`, and leaves their size in `Saved`.
+pub fn walk(code: &mut Assembler, rules: &OwnedFd, offset: i16, give_up: Label) {
     let next_frame = code.label();
-    let give_up = code.label();
     let is_complete = code.label();
-    start(&mut code, maps, give_up);
-
+    start(code);
     code.place(next_frame);
-    add_frame(&mut code, maps, give_up);
+    add_frame(code, rules, offset, give_up);
     code.jump_if(Equal, Entry, 0, is_complete);
-    step(&mut code, give_up);
-    code.jump_if(Below, Saved, (MAX_FRAMES * KnownFrame::SIZE) as i32, next_frame);
-
-    code.place(give_up);
-    code.exit_with(TAKE_SAMPLE);
-
+    step(code, give_up);
+    code.jump_if(Below, Saved, FRAMES_SIZE as i32, next_frame);
+    code.jump(give_up);
     code.place(is_complete);
-    write_frames(&mut code, maps);
-    code.exit_with(if keeps_samples { TAKE_SAMPLE } else { 0 });
-    code.assemble()
 }
 
 /// Sets the variables up, from the registers with which the thread entered the kernel.
-fn start(code: &mut Assembler, maps: &Maps, give_up: Label) {
+fn start(code: &mut Assembler) {
     const RBP: u16 = 6;
     const RSP: u16 = 7;
-    code.set(Context, R1);
-    load_ids(code, nested_pid_namespace(), TAKE_SAMPLE);
-    code.compute(ShiftRight, R0, 32);
-    code.set_wide(R1, GOLDEN_RATIO);
-    code.compute(Multiply, R0, R1);
-    code.store(Eight, Frame, SALT, R0);
-
-    code.call(Helper::GetCurrentTaskBtf);
-    code.set(R1, R0);
-    code.call(Helper::TaskPtRegs);
     for (register, variable) in [(RSP, SP), (RBP, FP)] {
         let slot = registers::slot(Arch::X86_64, register).expect("the kernel saves it");
         code.load(Eight, R1, R0, 8 * slot as i16);
@@ -71,17 +65,16 @@ fn start(code: &mut Assembler, maps: &Maps, give_up: Label) {
     code.compute(Xor, R1, R2);
     code.store(Eight, Frame, KEY, R1);
 
+    code.load(Eight, R0, Frame, stack::IDS);
+    code.compute(ShiftRight, R0, 32);
+    code.set_wide(R1, GOLDEN_RATIO);
+    code.compute(Multiply, R0, R1);
+    code.store(Eight, Frame, SALT, R0);
     code.set(Saved, 0);
-    code.store(Four, Frame, ZERO, Saved);
-    code.set_map(R1, &maps.frames);
-    code.set_sum(R2, Frame, ZERO);
-    code.call(Helper::MapLookupElem);
-    code.jump_if(Equal, R0, 0, give_up);
-    code.set(Record, R0);
 }
 
 /// Looks the key up, and adds its frame. It leaves the encoded step in `Entry`.
-fn add_frame(code: &mut Assembler, maps: &Maps, give_up: Label) {
+fn add_frame(code: &mut Assembler, rules: &OwnedFd, first: i16, give_up: Label) {
     code.load(Eight, R1, Frame, KEY);
     code.load(Eight, R2, Frame, SALT);
     code.compute(Add, R1, R2);
@@ -89,7 +82,7 @@ fn add_frame(code: &mut Assembler, maps: &Maps, give_up: Label) {
     code.compute(Multiply, R2, R1);
     code.compute(ShiftRight, R2, (u64::BITS - TABLE_BITS) as i32);
     code.compute(ShiftLeft, R2, size_of::<Row>().ilog2() as i32);
-    code.set_map_value(R0, &maps.rules);
+    code.set_map_value(R0, rules);
     code.compute(Add, R0, R2);
 
     code.load(Eight, R2, R0, offset_of!(Row, check) as i16);
@@ -99,7 +92,7 @@ fn add_frame(code: &mut Assembler, maps: &Maps, give_up: Label) {
     code.compute(Add, R4, Saved);
     for offset in (0..KnownFrame::SIZE as i16).step_by(8) {
         code.load(Eight, R3, R0, offset_of!(Row, frame) as i16 + offset);
-        code.store(Eight, R4, offset, R3);
+        code.store(Eight, R4, first + offset, R3);
         code.compute(Xor, R2, R3);
     }
     code.jump_if(NotEqual, R2, R1, give_up);
@@ -155,15 +148,4 @@ fn read_word(code: &mut Assembler, variable: i16, give_up: Label) {
     code.set(R2, 8);
     code.call(Helper::ProbeReadUser);
     code.jump_if(NotEqual, R0, 0, give_up);
-}
-
-/// If the ring is full, the event counts the loss.
-fn write_frames(code: &mut Assembler, maps: &Maps) {
-    const CURRENT_CPU: u64 = 0xffff_ffff;
-    code.set(R1, Context);
-    code.set_map(R2, &maps.outputs);
-    code.set_wide(R3, CURRENT_CPU);
-    code.set(R4, Record);
-    code.set(R5, Saved);
-    code.call(Helper::PerfEventOutput);
 }

@@ -1,10 +1,11 @@
-//! Decides in the kernel which threads a kprobe fires in.
+//! Decides in the kernel which threads a BPF program runs for.
 //!
 //! A target's descendants are kept in a map, by the addresses of their `task_struct`s. The
 //! scheduler's tracepoints give those before a child runs, and no layout has to be known.
 
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
 use crate::bpf::helper::Helper;
+use crate::bpf::prologue::load_ids;
 use crate::bpf::stack;
 use crate::bpf::translate::count;
 use crate::ring::{Counters, Maps};
@@ -13,21 +14,21 @@ use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, MapSpec, Table};
-use tracewright_kernel::procfs;
+use tracewright_kernel::procfs::{self, Namespace};
 
 const MAX_THREADS: u32 = 64 << 10;
-/// A thread's value in the map: it joins the scope at its next exec.
+/// The first word of a thread's value in the map: it joins the scope at its next exec.
 const AWAITS_EXEC: i32 = 0;
-/// A thread's value in the map: probes fire in it.
-const MEMBER: i32 = 1;
+/// The first word of a thread's value in the map: probes fire in it.
+pub const MEMBER: i32 = 1;
 
-/// The threads that kprobes fire in.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The threads that probes in the kernel fire in.
+#[derive(Clone, PartialEq, Eq)]
 pub enum Scope {
     /// Every process but this one.
     System,
-    /// The running process with this id, and its future children.
-    Process(u32),
+    /// The running processes with these ids, and their future children.
+    Processes(Vec<u32>),
     /// The command that the calling thread starts next, from its exec on, and its children.
     NextCommand,
 }
@@ -36,21 +37,31 @@ pub enum Scope {
 pub struct Filter {
     scope: Scope,
     arch: Arch,
+    namespace: Option<Namespace>,
     threads: OwnedFd,
+    value_size: usize,
     _links: Vec<OwnedFd>,
 }
 
 impl Filter {
-    pub fn start(mut scope: Scope, arch: Arch, maps: &Maps) -> Result<Self, Diagnostic> {
-        if let Scope::Process(id) = &mut scope {
+    /// Each thread has a value of `value_size` bytes. All but its first word are the caller's, and
+    /// start as zeros.
+    pub fn start(
+        mut scope: Scope,
+        arch: Arch,
+        maps: &Maps,
+        value_size: usize,
+    ) -> Result<Self, Diagnostic> {
+        if let Scope::Processes(ids) = &mut scope {
             // The user may have given a thread's id.
-            *id = procfs::Status::of(*id).map_or(*id, |status| status.pid);
+            ids.iter_mut().for_each(|id| *id = procfs::Status::of(*id).map_or(*id, |it| it.pid));
         }
         let size = if scope == Scope::System { 1 } else { MAX_THREADS };
-        let table = Table { key_size: 8, value_size: 8, max_entries: size };
+        let table = Table { key_size: 8, value_size: value_size as u32, max_entries: size };
         let threads = bpf::create_map(MapSpec::Hash(table)).map_err(crate::refusal::of_bpf)?;
-        let filter = Self { scope, arch, threads, _links: Vec::new() };
-        if scope == Scope::System {
+        let namespace = procfs::nested_pid_namespace();
+        let filter = Self { scope, arch, namespace, threads, value_size, _links: Vec::new() };
+        if filter.scope == Scope::System {
             return Ok(filter);
         }
         let programs = [
@@ -63,6 +74,32 @@ impl Filter {
             bpf::link_raw_tracepoint(&code.assemble(), name).map_err(crate::refusal::of_bpf)
         });
         Ok(Self { _links: links.collect::<Result<_, _>>()?, ..filter })
+    }
+
+    /// Emits code that puts the thread's ids in `R0` and on the stack. They are 0 in a pid namespace
+    /// that ours cannot see into.
+    pub fn load_ids(&self, code: &mut Assembler) {
+        load_ids(code, self.namespace, None);
+    }
+
+    /// Emits code that puts the address of the thread's value in `R0`, or exits if it can have none.
+    pub fn find_thread(&self, code: &mut Assembler, maps: &Maps) {
+        let found = code.label();
+        self.look_up_current(code);
+        code.jump_if(NotEqual, R0, 0, found);
+        if matches!(self.scope, Scope::Processes(_)) {
+            let is_named = code.label();
+            self.jump_if_named(code, is_named);
+            code.exit();
+            code.place(is_named);
+            code.set(Saved, MEMBER);
+            code.call(Helper::GetCurrentTask);
+            self.add_task(code, maps);
+            self.look_up_current(code);
+            code.jump_if(NotEqual, R0, 0, found);
+        }
+        code.exit();
+        code.place(found);
     }
 
     /// The start of a probe's program, which exits outside the scope. With no `site`, the link's
@@ -87,15 +124,24 @@ impl Filter {
         code
     }
 
+    /// Emits the test of the current process's id. It also puts the ids on the stack.
+    fn jump_if_named(&self, code: &mut Assembler, inside: Label) {
+        self.load_ids(code);
+        code.compute(ShiftRight, R0, 32);
+        match &self.scope {
+            Scope::System => code.jump_if(NotEqual, R0, std::process::id() as i32, inside),
+            Scope::Processes(pids) => {
+                pids.iter().for_each(|&pid| code.jump_if(Equal, R0, pid as i32, inside));
+            }
+            Scope::NextCommand => {}
+        }
+    }
+
     /// Emits the test of the current thread. It also puts the ids on the stack.
     fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
-        code.call(Helper::GetCurrentPidTgid);
-        code.store(Eight, Frame, stack::IDS, R0);
-        code.compute(ShiftRight, R0, 32);
-        match self.scope {
-            Scope::System => return code.jump_if(NotEqual, R0, std::process::id() as i32, inside),
-            Scope::Process(pid) => code.jump_if(Equal, R0, pid as i32, inside),
-            Scope::NextCommand => {}
+        self.jump_if_named(code, inside);
+        if self.scope == Scope::System {
+            return;
         }
         let outside = code.label();
         self.look_up_current(code);
@@ -137,15 +183,26 @@ impl Filter {
         code.exit();
 
         code.place(add);
-        code.store(Eight, Frame, stack::MEMBERSHIP, Saved);
         code.load(Eight, R0, Context, 8);
-        self.pass_task(&mut code);
-        code.set_sum(R3, Frame, stack::MEMBERSHIP);
+        self.add_task(&mut code, maps);
+        code
+    }
+
+    /// Emits code that adds the task in `R0`, with `Saved` as the first word of its value.
+    fn add_task(&self, code: &mut Assembler, maps: &Maps) {
+        let done = code.label();
+        code.store(Eight, Frame, stack::THREAD_VALUE, Saved);
+        code.set(R1, 0);
+        for offset in (8..self.value_size as i16).step_by(8) {
+            code.store(Eight, Frame, stack::THREAD_VALUE + offset, R1);
+        }
+        self.pass_task(code);
+        code.set_sum(R3, Frame, stack::THREAD_VALUE);
         code.set(R4, 0);
         code.call(Helper::MapUpdateElem);
-        code.exit_unless(NotEqual, R0, 0);
-        count(&mut code, maps, offset_of!(Counters, unfollowed));
-        code
+        code.jump_if(Equal, R0, 0, done);
+        count(code, maps, offset_of!(Counters, unfollowed));
+        code.place(done);
     }
 
     /// The program that makes a thread in the map a member.

@@ -1,4 +1,4 @@
-//! The stacks that the kernel takes at switches. It walks one if it has the rules, and otherwise sends
+//! The stacks that the kernel takes at switches and at system calls. It walks one if it has the rules, and otherwise sends
 //! a copy, from which it is taught them.
 
 use crate::walk_check::{self, WalkCheck};
@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use tracewright_ingest::{Converter, UserState};
 use tracewright_recording::{StackEnd, StackId, Writer};
-use tracewright_uprobe::SwitchWalker;
+use tracewright_uprobe::WalkRules;
 
 /// At this many, the stacks that have been copied are forgotten.
 const MAX_COUNTED: usize = 1 << 16;
@@ -19,7 +19,7 @@ pub struct SwitchStack {
 }
 
 pub struct KernelStacks {
-    walker: Option<Rc<SwitchWalker>>,
+    walker: Option<Rc<WalkRules>>,
     /// How often each stack of each process has come as a copy.
     copies: FxHashMap<(u32, StackId), u32>,
     /// The processes whose stacks are always copied, since their rules have gone stale.
@@ -29,7 +29,7 @@ pub struct KernelStacks {
 }
 
 impl KernelStacks {
-    pub fn new(walker: Option<Rc<SwitchWalker>>) -> Self {
+    pub fn new(walker: Option<Rc<WalkRules>>) -> Self {
         let check = walk_check::is_wanted().then(WalkCheck::default);
         Self { walker, copies: FxHashMap::default(), replacing_code: FxHashSet::default(), check }
     }

@@ -1,0 +1,147 @@
+//! Reads the steps that the kernel's tracepoints have sent, with their stacks and their losses.
+
+use super::call::Step;
+use super::threads::Threads;
+use crate::moment::Moment;
+use crate::sources::kernel_stacks::KernelStacks;
+use rustc_hash::FxHashMap;
+use tracewright_abi::{Arch, RuntimeAddress};
+use tracewright_channel::rules::KnownFrame;
+use tracewright_channel::syscalls::step;
+use tracewright_diagnostic::Diagnostic;
+use tracewright_ingest::{Converter, UserState, registers_as_sampled};
+use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
+use tracewright_uprobe::syscalls::{SavedRegisters, SyscallRecord, SyscallTracer};
+
+pub struct KernelSteps {
+    pub tracer: SyscallTracer,
+    stacks: KernelStacks,
+    /// The part of each thread's stack that has come so far.
+    copies: FxHashMap<Thread, Vec<u8>>,
+    /// The threads whose latest entry was the agent's own, or one of a 32-bit program.
+    oddities: FxHashMap<Thread, Oddity>,
+    /// How many lost records have been written as such.
+    lost: u64,
+    has_unknown_ids: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Oddity {
+    Agents,
+    Narrow,
+}
+
+fn copied_stack(registers: &SavedRegisters, stack: Vec<u8>, is_narrow: bool) -> Option<UserState> {
+    let (register_mask, values) =
+        registers_as_sampled(Arch::HOST, registers.pc(), |it| registers.get(it))?;
+    Some(UserState::Copy {
+        is_32_bit: is_narrow || Arch::HOST.word_size() == 4,
+        registers: values,
+        register_mask,
+        hit_limit: stack.len() > SyscallTracer::FULL_COPY,
+        stack,
+    })
+}
+
+fn walked_stack(bytes: &[u8]) -> UserState {
+    let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    UserState::Walked(std::iter::from_fn(|| KnownFrame::decode(&mut words)).collect())
+}
+
+impl KernelSteps {
+    pub fn new(tracer: SyscallTracer) -> Self {
+        Self {
+            stacks: KernelStacks::new(tracer.rules.clone()),
+            tracer,
+            copies: FxHashMap::default(),
+            oddities: FxHashMap::default(),
+            lost: 0,
+            has_unknown_ids: false,
+        }
+    }
+
+    /// Passes on the steps up to `time`. They stay in the ring until then, which spares sorting them.
+    pub fn read_until(
+        &mut self,
+        time: u64,
+        only_pids: Option<&[u32]>,
+        threads: &mut Threads,
+        converter: &mut Converter,
+    ) {
+        let Self { tracer, stacks, copies, oddities, has_unknown_ids, .. } = self;
+        tracer.drain_until(time, |hit, record| {
+            let thread = Thread { pid: hit.pid, tid: hit.tid };
+            *has_unknown_ids |= hit.pid == 0;
+            if hit.pid == 0 || only_pids.is_some_and(|pids| !pids.contains(&hit.pid)) {
+                return;
+            }
+            let oddity = oddities.get(&thread).copied();
+            let user = match record {
+                SyscallRecord::Step(bytes) => {
+                    let Some(step) = Step::read(Moment { time: hit.time, thread }, bytes) else {
+                        return;
+                    };
+                    let oddity = oddity.and_then(|_| oddities.remove(&thread));
+                    if step.has(step::IS_RETURN) {
+                        if oddity != Some(Oddity::Agents) {
+                            threads.take(&step, None, converter.writer());
+                        }
+                    } else if converter
+                        .is_in_agent(hit.pid, RuntimeAddress(step.header.result_or_pc))
+                    {
+                        oddities.insert(thread, Oddity::Agents);
+                    } else {
+                        oddities
+                            .extend(step.has(step::IS_NARROW).then_some((thread, Oddity::Narrow)));
+                        threads.take(&step, None, converter.writer());
+                    }
+                    // A copy whose end was lost.
+                    return copies.retain(|&owner, _| owner != thread);
+                }
+                _ if oddity == Some(Oddity::Agents) => return,
+                SyscallRecord::StackBytes(bytes) => {
+                    return copies.entry(thread).or_default().extend(bytes);
+                }
+                SyscallRecord::Frames(bytes) => Some(walked_stack(bytes)),
+                SyscallRecord::Registers(registers) => {
+                    let stack = copies.remove(&thread).unwrap_or_default();
+                    copied_stack(&registers, stack, oddity == Some(Oddity::Narrow))
+                }
+            };
+            if let Some(user) = user {
+                threads.set_stack(thread, stacks.intern(hit.pid, &user, None, converter).id);
+            }
+        });
+    }
+
+    pub fn forget(&mut self, thread: Thread) {
+        self.oddities.remove(&thread);
+        self.copies.remove(&thread);
+    }
+
+    /// Writes the losses since the last time. `missed` are those that the ring does not know of.
+    pub fn write_losses(&mut self, time: u64, missed: u64, writer: &mut Writer) {
+        let lost = self.tracer.lost() + missed;
+        if let count @ 1.. = lost.saturating_sub(self.lost) {
+            self.lost = lost;
+            let body = Body::Lost { count, source: LossSource::Syscalls };
+            writer.record(&Record { time, thread: Thread::default(), body });
+        }
+    }
+
+    pub fn finish(mut self, time: u64, writer: &mut Writer) {
+        self.write_losses(time, self.tracer.missed(), writer);
+        if self.tracer.has_unfollowed() {
+            let message =
+                "the system calls of some threads are missing, as there were over 65,536 at once";
+            writer.warn(Diagnostic::new(message, "record fewer processes"));
+        }
+        if self.has_unknown_ids {
+            let message = "the system calls of processes in another pid namespace are missing";
+            writer.warn(Diagnostic::new(
+                message,
+                "record outside the container, or inside that namespace",
+            ));
+        }
+    }
+}
