@@ -54,6 +54,8 @@ pub struct Counters {
     pub has_woken: AtomicU64,
     /// How many new threads could not be added to the scope.
     pub unfollowed: AtomicU64,
+    /// How many system calls of 32-bit programs a script has passed over.
+    pub narrow_calls: AtomicU64,
 }
 
 /// The descriptors of the maps, which programs refer to when they are loaded.

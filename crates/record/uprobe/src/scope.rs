@@ -106,11 +106,8 @@ impl Filter {
     /// cookie is the site's number.
     pub fn prologue(&self, site: Option<u32>) -> Assembler {
         let mut code = Assembler::default();
-        let admitted = code.label();
         code.set(Context, R1);
-        self.jump_if_in_scope(&mut code, admitted);
-        code.exit();
-        code.place(admitted);
+        self.exit_outside(&mut code);
         match site {
             Some(site) => code.set_wide(R0, site.into()),
             None => {
@@ -122,6 +119,14 @@ impl Filter {
         code.set(R0, 0);
         code.store(Eight, Frame, stack::SITE_ADDRESS, R0);
         code
+    }
+
+    /// Emits code that exits outside the scope. It also puts the ids on the stack.
+    pub fn exit_outside(&self, code: &mut Assembler) {
+        let admitted = code.label();
+        self.jump_if_in_scope(code, admitted);
+        code.exit();
+        code.place(admitted);
     }
 
     /// Emits the test of the current process's id. It also puts the ids on the stack.

@@ -17,6 +17,31 @@ pub(crate) struct ScriptError {
     pub advice: Option<String>,
 }
 
+/// The script's text and those of its libraries. Spans count through them, one after another.
+#[derive(Default)]
+pub(crate) struct Texts(Vec<Text>);
+
+pub(crate) struct Text {
+    name: String,
+    pub content: String,
+    pub start: usize,
+}
+
+impl Texts {
+    /// Adds a text, which may have a byte order mark and CRLF line endings.
+    pub fn add(&mut self, name: &str, content: &str) -> &Text {
+        let start = self.0.last().map_or(0, |last| last.start + last.content.len() + 1);
+        let content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        self.0.push(Text { name: name.to_owned(), content, start });
+        &self.0[self.0.len() - 1]
+    }
+
+    /// The text that was added first, which is the script's.
+    pub fn script(&self) -> &Text {
+        &self.0[0]
+    }
+}
+
 /// The error is boxed so that results stay small on the interpreter's hot path.
 pub(crate) type ScriptResult<T> = Result<T, Box<ScriptError>>;
 
@@ -49,13 +74,15 @@ impl ScriptError {
 
     /// Adds an excerpt of the script: its name, the line and column, and the line with carets below
     /// it.
-    pub fn locate(self, name: &str, text: &str) -> Diagnostic {
-        let (before, after) = text.split_at(text.floor_char_boundary(self.span.start));
+    pub fn locate(self, texts: &Texts) -> Diagnostic {
+        let found = texts.0.iter().rfind(|text| text.start <= self.span.start);
+        let Text { name, content: text, start } = found.unwrap_or(texts.script());
+        let (before, after) = text.split_at(text.floor_char_boundary(self.span.start - start));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or("");
         let column = before.chars().count() + 1;
         let after = after.split('\n').next().unwrap_or("");
-        let length = after.floor_char_boundary(self.span.end - self.span.start);
+        let length = after.floor_char_boundary(self.span.end.saturating_sub(self.span.start));
         let marked = excerpt(&[before, after].concat(), before.len()..before.len() + length);
         let excerpt = format!("{name}:{line}:{column}\n{marked}");
         Diagnostic::new(self.message, self.advice.unwrap_or_default()).with_excerpt(excerpt)

@@ -81,7 +81,7 @@ pub fn parse(format: &str) -> Result<Vec<Piece>, String> {
         let precision = input.next_if_eq(&'.').map(|_| size(&mut input).unwrap_or(Size::Fixed(0)));
         while input.next_if_eq(&'l').is_some() {}
         let letter = input.next().ok_or("the format ends in the middle of a conversion")?;
-        if !"diuxXopcsmM".contains(letter) {
+        if !"diuxXopcsmMb".contains(letter) {
             return Err(format!("the conversion `%{letter}` is not supported"));
         }
         pieces.push(Piece::Conversion(Conversion { flags, width, precision, letter }));
@@ -127,12 +127,29 @@ pub fn render(
                     conversion.render(&conversion.dump(&bytes), width.unwrap_or(0), None, out);
                     continue;
                 }
+                if conversion.letter == 'b' {
+                    let length = precision.or(width).unwrap_or(8).clamp(0, 8) as usize;
+                    let bytes = &next().integer().to_le_bytes()[..length];
+                    let text = str::from_utf8(bytes).ok().filter(|text| text.is_ascii());
+                    out.push_str(text.ok_or("`%b` cannot write a byte over 127: output is text")?);
+                    continue;
+                }
                 let precision = precision.and_then(|precision| usize::try_from(precision).ok());
                 conversion.render(next(), width.unwrap_or(0), precision, out);
             }
         }
     }
     Ok(())
+}
+
+/// A character as C would write it.
+fn escaped(byte: u8) -> String {
+    match byte {
+        7..=13 => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
+        b'"' | b'\'' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    }
 }
 
 impl Conversion {
@@ -151,7 +168,7 @@ impl Conversion {
             's' | 'm' | 'M' => {
                 ("", value.text().chars().take(precision.unwrap_or(usize::MAX)).collect())
             }
-            'c' if has('#') => ("", (number as u8).escape_ascii().to_string()),
+            'c' if has('#') => ("", escaped(number as u8)),
             'c' => ("", char::from(number as u8).to_string()),
             'u' => ("", (number as u64).to_string()),
             'o' => (if has('#') && number != 0 { "0" } else { "" }, format!("{number:o}")),

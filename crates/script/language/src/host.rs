@@ -214,6 +214,20 @@ pub struct Uses {
     pub parent: bool,
     /// It calls a function that reads the kernel's memory, such as `kernel_int`.
     pub kernel_memory: bool,
+    /// It calls `backtrace`, which needs [`Hit::kernel_stack`].
+    pub kernel_stack: bool,
+}
+
+/// The symbol that an address in the kernel belongs to.
+pub struct KernelSymbol {
+    /// The function's or the variable's name.
+    pub name: &'static str,
+    /// The loadable module that has it, if any.
+    pub module: Option<&'static str>,
+    /// How far into it the address is.
+    pub offset: u64,
+    /// How far it is from its start to the next symbol.
+    pub size: u64,
 }
 
 /// One pass of a thread through a probe point. An error from a method becomes a run-time error of
@@ -257,6 +271,10 @@ pub trait Hit {
     fn read_bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, String>;
     /// The thread's backtrace as lines of text, with the innermost frame first.
     fn stack(&self) -> Result<Vec<String>, String>;
+    /// The addresses on the kernel's stack, with the innermost first.
+    fn kernel_stack(&self) -> Result<Vec<u64>, String> {
+        Err("only a probe in the kernel has the kernel's stack".into())
+    }
 }
 
 /// The facts about a run that are the same for all of its hits.
@@ -284,6 +302,7 @@ impl Uses {
         self.address |= other.address;
         self.parent |= other.parent;
         self.kernel_memory |= other.kernel_memory;
+        self.kernel_stack |= other.kernel_stack;
     }
 }
 

@@ -2,7 +2,8 @@
 //! its caller, the *host*, plants the probes that [`Script::probes`] lists, and passes each [`Hit`]
 //! to a [`Runner`].
 //!
-//! Start at [`compile`]. `parse` builds a syntax tree, `check` turns that into a typed `program`,
+//! Start at [`compile`]. `parse` builds a syntax tree, `tapsets` adds what it uses of the
+//! libraries, `check` turns that into a typed `program`,
 //! and `reads` works out which memory each handler will read, so that the host can capture it at
 //! the hit. `run` chooses the code for each of the program's nodes and runs it, and `library` has the
 //! built-in functions.
@@ -22,11 +23,12 @@ mod points;
 mod program;
 mod reads;
 mod run;
+mod tapsets;
 
 pub use error::Span;
 pub use host::{
-    Arithmetic, Component, Extent, Formula, Hit, Point, Probe, Read, Root, RunContext, Step,
-    TargetValue, Uses, Value,
+    Arithmetic, Component, Extent, Formula, Hit, KernelSymbol, Point, Probe, Read, Root,
+    RunContext, Step, TargetValue, Uses, Value,
 };
 pub use run::{EntryValues, Runner};
 use tracewright_diagnostic::Diagnostic;
@@ -41,23 +43,24 @@ pub struct Source<'a> {
     pub arguments: &'a [String],
     /// Initial values that override those in the script, each as a global's name and a value.
     pub globals: &'a [(String, String)],
+    /// The user's own tapsets, each as a name and a text.
+    pub tapsets: &'a [(String, String)],
 }
 
 /// A script that has been parsed and checked, and is ready for a [`Runner`].
 pub struct Script {
-    name: String,
-    text: String,
+    texts: error::Texts,
     program: program::Program,
 }
 
 /// Parses and checks a script. The error is the first one found, with an excerpt that points at it.
 pub fn compile(source: &Source) -> Result<Script, Diagnostic> {
-    let text = source.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let mut program = parse::parse(&text, source.arguments)
+    let mut texts = error::Texts::default();
+    let mut program = tapsets::parse_with_libraries(source, &mut texts)
         .and_then(|file| check::check(&file, source.globals))
-        .map_err(|error| error.locate(source.name, &text))?;
+        .map_err(|error| error.locate(&texts))?;
     run::compile(&mut program);
-    Ok(Script { name: source.name.to_owned(), text, program })
+    Ok(Script { texts, program })
 }
 
 impl Script {
@@ -70,6 +73,11 @@ impl Script {
     /// Builds an error that points at `span` in the script, for a problem that only the host can
     /// find.
     pub fn error_at(&self, span: Span, message: String, advice: Option<String>) -> Diagnostic {
-        error::ScriptError { span, message, advice }.locate(&self.name, &self.text)
+        error::ScriptError { span, message, advice }.locate(&self.texts)
+    }
+
+    /// What is likely to be a mistake, though the script can run.
+    pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        self.program.warnings.iter().map(|warning| warning.clone().locate(&self.texts))
     }
 }

@@ -25,6 +25,8 @@ pub const LINEAR_BUCKETS: i128 = 1024;
 pub const SHORTEST_PERIOD_NS: u64 = 100_000;
 /// Warnings that the host has not taken yet. Further ones are dropped.
 pub const PENDING_WARNINGS: usize = 1000;
+/// How many locals are said to have no value.
+pub const UNSET_WARNINGS: usize = 20;
 /// Points marked `!` that one later point yields to.
 pub const SUFFICIENT_POINTS: usize = 1000;
 pub const SPECULATIONS: usize = 10_000;

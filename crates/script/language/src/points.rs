@@ -3,6 +3,7 @@
 use crate::error::ScriptResult;
 use crate::parse::{Alias, AstNode, File, PointSpec};
 use crate::{Component, Point, Span, Value, limits};
+use rustc_hash::FxHashSet;
 use tracewright_pattern::Glob;
 
 /// A point, and the statements that run there.
@@ -13,6 +14,8 @@ pub struct Expanded<'a> {
     pub statements: Vec<&'a AstNode>,
     /// The indexes of the earlier points that cancel this one if they resolve.
     pub yields_to: Vec<usize>,
+    /// Where the script names the alias of ours that has led here.
+    used_at: Option<Span>,
 }
 
 /// What makes a point's handler run.
@@ -33,18 +36,24 @@ pub enum Trigger {
 }
 
 pub fn expand(file: &File) -> ScriptResult<Vec<Expanded<'_>>> {
-    let mut expander = Expander { aliases: &file.aliases, open: Vec::new(), output: Vec::new() };
+    let mut expander = Expander { file, open: Vec::new(), output: Vec::new() };
     for handler in &file.handlers {
         let point = Point::default();
         let span = Span::default();
-        let outer = Expanded { point, span, statements: vec![&handler.body], yields_to: vec![] };
+        let outer = Expanded {
+            point,
+            span,
+            statements: vec![&handler.body],
+            yields_to: vec![],
+            used_at: None,
+        };
         expander.add_list(outer, &handler.specs, &[])?;
     }
     Ok(expander.output)
 }
 
 struct Expander<'a> {
-    aliases: &'a [Alias],
+    file: &'a File,
     /// The indexes of the aliases that are being expanded, which reveal a recursive one.
     open: Vec<usize>,
     output: Vec<Expanded<'a>>,
@@ -86,38 +95,72 @@ impl<'a> Expander<'a> {
         }
         probe.statements.splice(0..0, spec.guard.as_deref());
         let before = self.output.len();
-        for (index, alias) in self.aliases.iter().enumerate() {
-            let Some(suffix) = alias.names.iter().find_map(|name| after(&probe.point, &name.point))
-            else {
-                continue;
-            };
+        let point = probe.point.clone();
+        let each = self.file.aliases.iter().enumerate().filter_map(|(index, alias)| {
+            let suffix = alias.names.iter().find_map(|name| after(&point, &name.point, alias))?;
+            Some((index, alias, suffix))
+        });
+        let mut found: Vec<_> = each.collect();
+        // An alias with the whole name wins over one that would need a suffix.
+        if found.iter().any(|(.., suffix)| suffix.is_empty()) {
+            found.retain(|(.., suffix)| suffix.is_empty());
+        }
+        for (index, alias, suffix) in found {
             if self.open.contains(&index) {
                 return Err(spec.span.error("this alias refers to itself"));
             }
             self.open.push(index);
             let mut outer = probe.clone();
-            let at = if alias.is_epilogue { outer.statements.len() } else { 0 };
-            outer.statements.insert(at, &alias.handler.body);
-            self.add_list(outer, &alias.handler.specs, suffix)?;
+            outer.statements.extend(&alias.epilogue);
+            outer.statements.splice(0..0, self.prologue(alias, &outer.statements.clone()));
+            if alias.is_embedded {
+                outer.used_at.get_or_insert(outer.span);
+            }
+            self.add_list(outer, &alias.specs, suffix)?;
             self.open.pop();
         }
         if self.output.len() == before {
-            self.output.push(probe);
+            self.output.push(Expanded { span: probe.used_at.unwrap_or(probe.span), ..probe });
         }
         Ok(())
+    }
+
+    /// The statements that an alias puts before `later`. Our own aliases read nothing in vain, and
+    /// leave the script's globals alone.
+    fn prologue(&self, alias: &'a Alias, later: &[&'a AstNode]) -> Vec<&'a AstNode> {
+        let Some(block) = alias.prologue.as_ref().filter(|_| alias.is_embedded) else {
+            return Vec::from_iter(&alias.prologue);
+        };
+        let mut used = FxHashSet::default();
+        later.iter().for_each(|statement| statement.add_names(&mut used));
+        let is_global = |name| self.file.globals.iter().any(|global| global.name.text == name);
+        let mut kept = Vec::new();
+        for statement in block.children.iter().rev() {
+            if statement.assigned_name().is_none_or(|name| used.contains(name) && !is_global(name))
+            {
+                statement.add_names(&mut used);
+                kept.insert(0, statement);
+            }
+        }
+        kept
     }
 }
 
 /// The rest of `point`, if it starts with the name of an alias.
-fn after<'a>(point: &'a Point, alias: &Point) -> Option<&'a [Component]> {
-    let (start, rest) = point.components.split_at_checked(alias.components.len())?;
+fn after<'a>(point: &'a Point, name: &Point, alias: &Alias) -> Option<&'a [Component]> {
+    let (start, rest) = point.components.split_at_checked(name.components.len())?;
+    // An alias is made for each glob of system calls, and the host finds what that matches.
+    let is_exact = alias.is_embedded && crate::tapsets::syscall_in(name).is_some();
     let matches = |(used, named): (&Component, &Component)| {
-        used.argument == named.argument && Glob::from(used.name.as_str()).matches(&named.name)
+        let is_glob = !is_exact && used.name.contains('*');
+        used.argument == named.argument
+            && (used.name == named.name
+                || (is_glob && Glob::from(&*used.name).matches(&named.name)))
     };
-    start.iter().zip(&alias.components).all(matches).then_some(rest)
+    start.iter().zip(&name.components).all(matches).then_some(rest)
 }
 
-pub fn trigger(point: &Point, span: Span) -> ScriptResult<Trigger> {
+pub fn trigger(point: &Point, span: Span, file: &File) -> ScriptResult<Trigger> {
     let unsupported = || span.error(format!("the probe point `{point}` is not supported"));
     let first = &point.components[0];
     let order = || match (&first.argument, point.components.len()) {
@@ -131,6 +174,9 @@ pub fn trigger(point: &Point, span: Span) -> ScriptResult<Trigger> {
         "error" => order().map(Trigger::Error),
         "oneshot" => order().map(|_| Trigger::Oneshot),
         "never" => order().map(|_| Trigger::Never),
+        "timer" if point.components.get(1).is_some_and(|it| it.name == "profile") => {
+            Ok(Trigger::Host)
+        }
         "timer" => match period(&point.components[1..]) {
             Some(period) => Ok(Trigger::Timer(period.max(limits::SHORTEST_PERIOD_NS))),
             None if point.is_optional => Ok(Trigger::Missing),
@@ -138,7 +184,16 @@ pub fn trigger(point: &Point, span: Span) -> ScriptResult<Trigger> {
                 Err(unsupported().advise("use timer.s, ms, us, ns or hz, with a number over 0"))
             }
         },
-        _ => Ok(Trigger::Host),
+        "process" | "kernel" | "module" | "kprobe" => Ok(Trigger::Host),
+        _ if point.is_optional => Ok(Trigger::Missing),
+        _ => {
+            let names = file.aliases.iter().flat_map(|alias| &alias.names);
+            let names: Vec<_> = names.map(|name| name.point.to_string()).collect();
+            Err(span
+                .error(format!("`{point}` cannot be probed: no tapset here defines it"))
+                .advise("`-I DIR` adds tapsets of your own")
+                .suggest(&point.to_string(), names.iter().map(String::as_str)))
+        }
     }
 }
 

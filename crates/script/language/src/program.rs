@@ -20,6 +20,7 @@ pub struct Program {
     pub globals: Vec<Global>,
     /// The inferred type of each `TypeId`.
     pub types: Vec<Type>,
+    pub warnings: Vec<crate::error::ScriptError>,
 }
 
 pub struct Timer {

@@ -69,6 +69,8 @@ impl Dispatcher {
         program: Option<LiveProgram>,
         console: Console,
     ) -> Self {
+        runner.script().warnings().for_each(console.warn);
+        runner.name_kernel_addresses_by(crate::kernel::symbol_at);
         runner.begin();
         let has_matched = vec![false; resolved_points.len()];
         let processes = Processes::new(program.as_ref().map_or(0, |it| it.parent_pid));

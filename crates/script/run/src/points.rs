@@ -10,7 +10,8 @@ use tracewright_script::{Probe, Script, Value};
 
 const POINTS: &str = "the points are function(), statement(), mark(), plt(), tracepoint(), begin, end, thread.begin \
                       and thread.end, behind process, process(\"PATH\") or process.library(\"GLOB\"); and \
-                      kernel.function(), module().function() and kernel.statement(ADDRESS).absolute";
+                      kernel.function(), module().function(), kernel.trace(), timer.profile and \
+                      kernel.statement(ADDRESS).absolute";
 
 /// A probe point, with its module and its kind worked out.
 pub struct ResolvedPoint {
@@ -103,7 +104,7 @@ fn resolve(probe: &Probe, program: Option<&Path>) -> Result<ResolvedPoint, Strin
             (Some(find_on_path(name.as_ref()).unwrap_or(name.into())), rest)
         }
         [("process", None), rest @ ..] => (None, rest),
-        [("kernel" | "module", _), ..] => {
+        [("kernel" | "module" | "kprobe" | "timer", _), ..] => {
             let point = KernelPoint::from_components(&parts)
                 .map_err(|cause| format!("{unknown}: {cause}"))?;
             return Ok(ResolvedPoint { module: None, file: None, kind: PointKind::Kernel(point) });

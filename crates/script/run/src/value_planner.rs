@@ -362,7 +362,7 @@ fn types_in(name: &str) -> Result<Symbolizer, ExpressionError> {
 }
 
 /// Each way to take one of each. None if there are too many.
-fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
+pub fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
     lists.iter().try_fold(vec![Vec::new()], |heads: Vec<Vec<Term>>, list| {
         let longer = heads.iter().flat_map(|head| {
             list.iter().map(move |last| [head, std::slice::from_ref(last)].concat())

@@ -37,6 +37,9 @@ pub struct Arguments {
     /// Give a global its first value
     #[arg(short = 'G', value_name = "NAME=VALUE", value_parser = assignment)]
     globals: Vec<(String, String)>,
+    /// A folder of tapsets: *.stp files with functions and aliases, and *.stpm files with macros
+    #[arg(short = 'I', value_name = "DIR")]
+    folders: Vec<PathBuf>,
     /// Where the script prints [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -78,8 +81,35 @@ fn read_script(path: &Path) -> Result<String, Failure> {
     }
 }
 
+/// Each tapset's name and text. Macros come first, so that the rest can use them.
+fn read_tapsets(folders: &[PathBuf]) -> Result<Vec<(String, String)>, Failure> {
+    let mut paths = Vec::new();
+    for folder in folders {
+        let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+        let entries = entries.map_err(|cause| Failure::cannot("read", folder, cause))?;
+        let start = paths.len();
+        paths.extend(entries.iter().map(std::fs::DirEntry::path));
+        paths[start..].sort();
+    }
+    let ending_in =
+        |ending| paths.iter().filter(move |it| it.extension().is_some_and(|it| it == ending));
+    let tapsets = ending_in("stpm").chain(ending_in("stp"));
+    tapsets.map(|path| Ok((path.display().to_string(), read_script(path)?))).collect()
+}
+
 pub fn run(
-    Arguments { text, mut words, globals, output, input, pid, engine, command_line, command }: Arguments,
+    Arguments {
+        text,
+        mut words,
+        globals,
+        folders,
+        output,
+        input,
+        pid,
+        engine,
+        command_line,
+        command,
+    }: Arguments,
 ) -> Result<u8, Failure> {
     let (name, text) = match text {
         Some(text) => ("-e".to_owned(), text),
@@ -90,7 +120,14 @@ pub fn run(
         }
         None => (words[0].clone(), read_script(words.remove(0).as_ref())?),
     };
-    let source = Source { name: &name, text: &text, arguments: &words, globals: &globals };
+    let tapsets = read_tapsets(&folders)?;
+    let source = Source {
+        name: &name,
+        text: &text,
+        arguments: &words,
+        globals: &globals,
+        tapsets: &tapsets,
+    };
     let script = compile(&source)?;
     let command = match command_line {
         Some(line) if line.contains(|it| "|&;<>()$`\\\"'*?~".contains(it)) => {

@@ -34,6 +34,7 @@ mod shaping;
 mod stacks;
 mod stacks_now;
 mod symbols;
+mod syscalls;
 mod time;
 mod top;
 mod tracepoints;

@@ -69,7 +69,13 @@ pub fn translate_uprobe(
     translate_body(
         code,
         steps,
-        &ProgramOptions { arch, maps: environment.maps, reader, captures_comm: false },
+        &ProgramOptions {
+            arch,
+            maps: environment.maps,
+            reader,
+            captures_comm: false,
+            is_tracepoint: false,
+        },
     )
 }
 

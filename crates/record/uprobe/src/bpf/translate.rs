@@ -17,6 +17,18 @@ use tracewright_channel::steps::{LONGEST_READ, MAX_STEPS, Operation, Step};
 /// The size of a thread's name, with its NUL.
 pub const COMM_SIZE: usize = 16;
 
+/// What a probe in the kernel can ask for as if it were a register, or memory.
+pub mod pseudo {
+    /// The address of the current `task_struct`.
+    pub const TASK: u16 = 1000;
+    /// The number of the CPU.
+    pub const CPU: u16 = 1001;
+    /// A tracepoint's first argument. The others follow.
+    pub const FIRST_ARGUMENT: u16 = 1002;
+    /// A block at this address holds the kernel's stack, in addresses of 64 bits and then zeros.
+    pub const STACK_ADDRESS: u64 = 0xdead << 48;
+}
+
 /// What differs between a uprobe's program and a kprobe's, after the prologue.
 pub struct ProgramOptions<'a> {
     pub arch: Arch,
@@ -24,6 +36,8 @@ pub struct ProgramOptions<'a> {
     pub reader: Reader,
     /// Whether the thread's name comes before the snapshot's first entry.
     pub captures_comm: bool,
+    /// Whether the context holds a tracepoint's arguments, in place of registers.
+    pub is_tracepoint: bool,
 }
 
 /// Where later steps find a step's result.
@@ -51,7 +65,7 @@ pub fn translate_body(
     check(steps)?;
     let results = steps.iter().filter_map(|step| arithmetic(step.operation)).count();
     let snapshot = size_of::<Header>() + 8 * results;
-    let entries = steps.iter().filter_map(|step| room(step, options.arch));
+    let entries = steps.iter().filter_map(|step| room(step, options));
     let first_entry = snapshot + if options.captures_comm { COMM_SIZE } else { 0 };
     let size = first_entry + entries.map(|room| ENTRY_SIZE + room).sum::<usize>();
     if size > options.maps.ring_bytes as usize / 2 {
@@ -118,11 +132,17 @@ fn register_slot(step: &Step, arch: Arch) -> Option<u16> {
     registers::slot(arch, step.number.try_into().ok()?)
 }
 
+fn is_pseudo(step: &Step, options: &ProgramOptions) -> bool {
+    matches!(options.reader, Reader::Split(_)) && step.number >= pseudo::TASK.into()
+}
+
 /// How many bytes of data the step's snapshot entry has, or `None` if it leaves no entry.
-fn room(step: &Step, arch: Arch) -> Option<usize> {
+fn room(step: &Step, options: &ProgramOptions) -> Option<usize> {
     match step.operation {
+        Operation::Register if is_pseudo(step, options) => Some(0),
+        Operation::Bias | Operation::Register if options.is_tracepoint => None,
         Operation::Bias => Some(0),
-        Operation::Register => register_slot(step, arch).map(|_| 0),
+        Operation::Register => register_slot(step, options.arch).map(|_| 0),
         Operation::Load => Some(8),
         Operation::Text => Some((step.number as usize + reads::TEXT_SLACK).next_multiple_of(8)),
         Operation::Block => Some((step.number as usize).next_multiple_of(8)),
@@ -198,7 +218,7 @@ impl Translator<'_> {
         if let Some(operation) = arithmetic(step.operation) {
             return self.compute(operation, step.operands);
         }
-        let Some(room) = room(step, self.options.arch) else {
+        let Some(room) = room(step, self.options) else {
             let is_constant = step.operation == Operation::Constant;
             return Word::Known(if is_constant { step.number } else { 0 });
         };
@@ -206,7 +226,11 @@ impl Translator<'_> {
         self.next_entry += ENTRY_SIZE + room;
         self.code.set_sum(Entry, Record, entry as i32);
         match step.operation {
+            Operation::Register if is_pseudo(step, self.options) => {
+                self.capture_pseudo(step.number as u16)
+            }
             Operation::Bias | Operation::Register => self.capture_register(step),
+            Operation::Block if self.is_kernel_stack(step) => self.capture_kernel_stack(room),
             _ => self.capture_memory(step, room),
         }
         Word::InRecord(if step.operation == Operation::Load { entry + ENTRY_SIZE } else { entry })
@@ -250,6 +274,42 @@ impl Translator<'_> {
         }
         self.code.store(Eight, Entry, 0, R1);
         reads::describe(&mut self.code, EntryInfo::new(entry_kind::REGISTER, number, 0));
+    }
+
+    fn capture_pseudo(&mut self, number: u16) {
+        let code = &mut self.code;
+        match number {
+            pseudo::TASK => code.call(Helper::GetCurrentTask),
+            pseudo::CPU => code.call(Helper::GetSmpProcessorId),
+            _ => code.load(Eight, R0, Context, 8 * (number - pseudo::FIRST_ARGUMENT) as i16),
+        }
+        if self.options.arch.word_size() == 4 && number == pseudo::TASK {
+            // The helper extends the address by its sign.
+            code.compute(Arithmetic::ShiftLeft, R0, 32);
+            code.compute(Arithmetic::ShiftRight, R0, 32);
+        }
+        code.store(Eight, Entry, 0, R0);
+        reads::describe(code, EntryInfo::new(entry_kind::REGISTER, number.into(), 0));
+    }
+
+    fn is_kernel_stack(&self, step: &Step) -> bool {
+        let address = self.words[usize::from(step.operands[0])];
+        matches!(
+            (self.options.reader, address),
+            (Reader::Split(_), Word::Known(pseudo::STACK_ADDRESS))
+        )
+    }
+
+    fn capture_kernel_stack(&mut self, room: usize) {
+        let code = &mut self.code;
+        code.set_wide(R1, pseudo::STACK_ADDRESS);
+        code.store(Eight, Entry, 0, R1);
+        reads::describe(code, EntryInfo::new(entry_kind::MEMORY, room, room));
+        code.set(R1, Context);
+        code.set_sum(R2, Entry, ENTRY_SIZE as i32);
+        code.set(R3, room as i32);
+        code.set(R4, 0);
+        code.call(Helper::GetStack);
     }
 
     fn capture_memory(&mut self, step: &Step, room: usize) {

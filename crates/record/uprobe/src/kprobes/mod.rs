@@ -3,10 +3,13 @@
 mod btf;
 mod local_entry;
 mod symbols;
+mod syscall_sites;
 
-pub use btf::{Btf, Integer};
-pub use symbols::{Function, Symbols};
+pub use crate::bpf::translate::pseudo;
+pub use btf::{Btf, Member, Shape, TypeId};
+pub use symbols::{Function, SymbolAt, Symbols, symbol_at};
 
+use crate::bpf::assembler::Assembler;
 use crate::bpf::reads::Reader;
 use crate::bpf::translate::{COMM_SIZE, ProgramOptions, translate_body};
 use crate::closer::LinkCloser;
@@ -16,7 +19,7 @@ use crate::settings::Settings;
 use crate::support;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,10 +27,14 @@ use tracewright_abi::Arch;
 use tracewright_channel::steps::Step;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, LinkKind, ProgramKind};
-use tracewright_kernel::perf::{KprobeAt, KprobeKind, KprobePmu};
+use tracewright_kernel::perf::{
+    Attributes, Event, KprobeAt, KprobeKind, KprobePmu, Target, software,
+};
 
 /// The site number of the hit that says that a thread is exiting.
 pub const THREAD_END: u32 = i32::MAX as u32;
+
+const NO_KPROBES: &str = "this kernel has no kprobes";
 
 /// What a kprobe has captured at one hit.
 #[derive(Clone, Copy)]
@@ -63,27 +70,25 @@ pub enum Place<'a> {
 /// The kprobes of one run, and the ring that their hits go to. Dropping it removes them.
 pub struct Kprobes {
     arch: Arch,
-    pmu: KprobePmu,
     kernel_start: u64,
     ring: Ring,
     filter: Filter,
-    /// Each probe's BPF link, by its site's number.
+    /// Each kprobe's BPF link, by its site's number.
     links: HashMap<u32, OwnedFd>,
+    /// The links at tracepoints and timers.
+    other_links: Vec<OwnedFd>,
+    counts_narrow_calls: bool,
 }
 
 impl Kprobes {
     /// Checks that we may use kprobes, starts to track the threads in `scope`, and reads the
     /// kernel's symbols. It plants no probe yet.
     pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
-        let pmu = KprobePmu::find().ok_or_else(|| {
-            let advice = "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS";
-            Diagnostic::new("this kernel has no kprobes", advice)
-        })?;
-        let arch = support::check_requirements("kprobes")?;
+        let arch = support::check_requirements("probes in the kernel")?;
         if tracewright_kernel::procfs::nested_pid_namespace().is_some() {
             let advice = "run it outside the container, or share the host's pids with that";
             return Err(Diagnostic::new(
-                "kprobes cannot name processes from inside a pid namespace",
+                "probes in the kernel cannot name processes from inside a pid namespace",
                 advice,
             ));
         }
@@ -91,7 +96,22 @@ impl Kprobes {
         let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
         let filter = Filter::start(scope, arch, ring.maps(), size_of::<u64>())?;
         let kernel_start = symbols.kernel_start(arch);
-        Ok((Self { arch, pmu, kernel_start, ring, filter, links: HashMap::new() }, symbols))
+        let (links, other_links) = Default::default();
+        let counts_narrow_calls = false;
+        Ok((
+            Self { arch, kernel_start, ring, filter, links, other_links, counts_narrow_calls },
+            symbols,
+        ))
+    }
+
+    /// Says so if the kernel's functions cannot be probed. Its tracepoints need no kprobes.
+    pub fn check_functions() -> Result<(), Diagnostic> {
+        KprobePmu::find().map(drop).ok_or_else(|| {
+            Diagnostic::new(
+                NO_KPROBES,
+                "mount /sys, or use a kernel built with CONFIG_KPROBE_EVENTS",
+            )
+        })
     }
 
     /// The lowest address of kernel memory. User memory is below it.
@@ -99,11 +119,17 @@ impl Kprobes {
         self.kernel_start
     }
 
-    fn translate(&self, steps: &[Step], site: Option<u32>) -> Result<Vec<u64>, Diagnostic> {
+    fn translate(
+        &self,
+        start: Assembler,
+        steps: &[Step],
+        is_tracepoint: bool,
+    ) -> Result<Vec<u64>, Diagnostic> {
         let maps = self.ring.maps();
         let reader = Reader::Split(self.kernel_start);
-        let options = ProgramOptions { arch: self.arch, maps, reader, captures_comm: true };
-        translate_body(self.filter.prologue(site), steps, &options).map_err(|cause| {
+        let options =
+            ProgramOptions { arch: self.arch, maps, reader, captures_comm: true, is_tracepoint };
+        translate_body(start, steps, &options).map_err(|cause| {
             Diagnostic::new(
                 format!("cannot make the probe: {cause}"),
                 "have it take fewer values, or shorter ones",
@@ -115,19 +141,72 @@ impl Kprobes {
     /// program counter.
     pub fn load(&self, steps: &[Step]) -> Result<Program, Diagnostic> {
         let kind = ProgramKind::Probe { link: LinkKind::PerfEvent, is_sleepable: false };
-        bpf::load_program(&self.translate(steps, None)?, kind)
+        bpf::load_program(&self.translate(self.filter.prologue(None), steps, false)?, kind)
             .map(Program)
             .map_err(crate::refusal::of_bpf)
     }
 
     /// From now on, each thread in the scope ends with a hit at [`THREAD_END`].
     pub fn watch_thread_ends(&mut self) -> Result<(), Diagnostic> {
-        let link = bpf::link_raw_tracepoint(
-            &self.translate(&[], Some(THREAD_END))?,
-            c"sched_process_exit",
-        );
-        self.links.insert(THREAD_END, link.map_err(crate::refusal::of_bpf)?);
+        self.plant_tracepoint("sched_process_exit", &[], THREAD_END)
+    }
+
+    fn link(&mut self, code: &[u64], tracepoint: &CStr) -> Result<(), Diagnostic> {
+        let link = bpf::link_raw_tracepoint(code, tracepoint).map_err(crate::refusal::of_bpf)?;
+        self.other_links.push(move_above_soft_limit(link));
         Ok(())
+    }
+
+    /// Probes a tracepoint. Of several probes there, the oldest fires first.
+    pub fn plant_tracepoint(
+        &mut self,
+        name: &str,
+        steps: &[Step],
+        site: u32,
+    ) -> Result<(), Diagnostic> {
+        let code = self.translate(self.filter.prologue(Some(site)), steps, true)?;
+        self.link(&code, &CString::new(name).unwrap_or_default())
+    }
+
+    /// Probes the entries or the returns of system calls, each given with its number and its site's.
+    pub fn plant_syscalls(
+        &mut self,
+        calls: &[(u32, u32)],
+        is_return: bool,
+        steps: &[Step],
+    ) -> Result<(), Diagnostic> {
+        if !std::mem::replace(&mut self.counts_narrow_calls, true) {
+            self.link(
+                &syscall_sites::narrow_counter(&self.filter, self.ring.maps()),
+                c"sys_enter",
+            )?;
+        }
+        let mut sites = vec![0; calls.iter().map(|it| it.0 as usize + 1).max().unwrap_or(1)];
+        calls.iter().for_each(|&(number, site)| sites[number as usize] = site + 1);
+        let sites = bpf::create_array(&sites).map_err(crate::refusal::of_bpf)?;
+        let start = syscall_sites::prologue(&self.filter, &sites, is_return);
+        let code = self.translate(start, steps, true)?;
+        self.link(&code, if is_return { c"sys_exit" } else { c"sys_enter" })
+    }
+
+    /// Has a timer fire on each CPU, `hertz` times a second.
+    pub fn plant_timer(&mut self, hertz: u64, steps: &[Step], site: u32) -> Result<(), Diagnostic> {
+        let code = self.translate(self.filter.prologue(Some(site)), steps, false)?;
+        let attributes = Attributes {
+            config: software::CPU_CLOCK,
+            sample_period: 1_000_000_000 / hertz,
+            ..Attributes::default()
+        };
+        let mut plant = || {
+            let program = bpf::load_program(&code, ProgramKind::SampleFilter)?;
+            for cpu in tracewright_kernel::procfs::online_cpus()? {
+                let event = Event::open(&attributes, Target::Cpu(cpu))?;
+                let link = bpf::link_perf_event(program.as_fd(), event, 0)?;
+                self.other_links.push(move_above_soft_limit(link));
+            }
+            Ok(())
+        };
+        plant().map_err(crate::refusal::of_bpf)
     }
 
     /// Probes a place, whose hits will carry the number `site`. At one instruction the newest probe
@@ -142,7 +221,7 @@ impl Kprobes {
             Place::Return(_) => KprobeKind::Return,
             Place::Entry(_) | Place::Instruction(_) => KprobeKind::Instruction,
         };
-        let event = self.pmu.open(at, kind).map_err(explain)?;
+        let event = KprobePmu::find().ok_or(NO_KPROBES)?.open(at, kind).map_err(explain)?;
         let link = bpf::link_perf_event(program.0.as_fd(), event, site.into());
         self.links.insert(site, move_above_soft_limit(link.map_err(explain)?));
         Ok(())
@@ -185,11 +264,17 @@ impl Kprobes {
     pub fn unfollowed(&self) -> u64 {
         self.ring.counters().unfollowed.load(Relaxed)
     }
+
+    /// Whether a 32-bit program has made system calls, at which no probe fires.
+    pub fn has_narrow_calls(&self) -> bool {
+        self.ring.counters().narrow_calls.load(Relaxed) > 0
+    }
 }
 
 impl Drop for Kprobes {
     fn drop(&mut self) {
-        LinkCloser::default().close(self.links.drain().map(|(_, link)| link).collect());
+        let links = self.links.drain().map(|(_, link)| link).chain(self.other_links.drain(..));
+        LinkCloser::default().close(links.collect());
     }
 }
 

@@ -1,6 +1,7 @@
 //! The running kernel's functions, from `/proc/kallsyms`.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use tracewright_abi::Arch;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::procfs;
@@ -114,6 +115,36 @@ impl Symbols {
         let nearest = before.max_by_key(|it| (it.address(), it.is_function()))?;
         matches!(nearest.kind, "t" | "T" | "w" | "W").then_some(nearest.name)
     }
+}
+
+/// The symbol of code or data that an address in the kernel belongs to.
+pub struct SymbolAt {
+    /// Its name.
+    pub name: &'static str,
+    /// The loadable module that has it, if any.
+    pub module: Option<&'static str>,
+    /// How far into it the address is.
+    pub offset: u64,
+    /// How far it is from its start to the next symbol.
+    pub size: u64,
+}
+
+/// Names an address, by the symbols that the kernel had when this was first called.
+pub fn symbol_at(address: u64) -> Option<SymbolAt> {
+    /// The gap after the last symbol of the image, or of a module, belongs to nothing.
+    const MAX_SIZE: u64 = 1 << 24;
+    static SYMBOLS: LazyLock<Symbols> =
+        LazyLock::new(|| Symbols::read().unwrap_or(Symbols(String::new())));
+    static SORTED: LazyLock<Vec<(u64, Symbol)>> = LazyLock::new(|| {
+        let placed = SYMBOLS.all().filter(|it| it.kind != "A" && it.address() != 0);
+        let mut sorted: Vec<_> = placed.map(|it| (it.address(), it)).collect();
+        sorted.sort_by_key(|(address, symbol)| (*address, symbol.is_function()));
+        sorted
+    });
+    let next = SORTED.partition_point(|(start, _)| *start <= address);
+    let (start, Symbol { name, module, .. }) = SORTED[next.checked_sub(1)?];
+    let size = SORTED.get(next)?.0 - start;
+    (size < MAX_SIZE).then(|| SymbolAt { name, module, offset: address - start, size })
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Where `pt_regs` has the values of a system call, in words.
 
+use crate::bpf::assembler::{Arithmetic::*, Assembler, Register::*, Width::*};
+use crate::bpf::helper::Helper;
 use tracewright_abi::Arch;
 
 pub struct Convention {
@@ -53,4 +55,44 @@ pub fn narrow_arch() -> Option<Arch> {
         Arch::Aarch64 => Some(Arch::Arm),
         other => other.narrow(),
     }
+}
+
+/// Where `pt_regs` has the argument with this index at a call's entry, in bytes.
+pub fn argument_offset(index: usize) -> Option<i64> {
+    Some(i64::from(*HOST.arguments.get(index)?) * size_of::<usize>() as i64)
+}
+
+/// Emits code that reads eight bytes at `offset` from the kernel's address in `R3`, into `R2`.
+pub fn load_from_kernel(code: &mut Assembler, offset: i32, temporary: i16) {
+    code.compute(Add, R3, offset);
+    code.set_sum(R1, Frame, temporary);
+    code.set(R2, 8);
+    code.call(Helper::ProbeReadKernel);
+    code.load(Eight, R2, Frame, temporary);
+}
+
+/// Emits code that sets `R2` to 1 in a 32-bit call on a 64-bit kernel, and otherwise to 0. The
+/// variable `saved_at` has the address of `pt_regs`.
+pub fn load_is_narrow(code: &mut Assembler, saved_at: i16, temporary: i16) {
+    // On x86-64 `thread_info` starts the task, and has this bit during a 32-bit call.
+    const STATUS_OFFSET: i32 = 16;
+    const TS_COMPAT_BIT: i32 = 1;
+    // On AArch64 the saved state has this bit in 32-bit code.
+    const PSTATE_OFFSET: i32 = 33 * 8;
+    const MODE_32_BIT: i32 = 4;
+    match Arch::HOST {
+        Arch::X86_64 => {
+            code.call(Helper::GetCurrentTask);
+            code.set(R3, R0);
+            load_from_kernel(code, STATUS_OFFSET, temporary);
+            code.compute(ShiftRight, R2, TS_COMPAT_BIT);
+        }
+        Arch::Aarch64 => {
+            code.load(Eight, R3, Frame, saved_at);
+            load_from_kernel(code, PSTATE_OFFSET, temporary);
+            code.compute(ShiftRight, R2, MODE_32_BIT);
+        }
+        _ => code.set(R2, 0),
+    }
+    code.compute(And, R2, 1);
 }

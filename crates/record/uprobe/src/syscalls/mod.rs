@@ -3,13 +3,13 @@
 //! The programs follow the plans of [`tracewright_channel::syscalls`], and send its steps. Each builds
 //! a record in memory of its CPU's own, and then copies as much as it has used into the ring.
 
-mod convention;
+pub(crate) mod convention;
 mod layout;
 mod memory;
 mod programs;
 mod stacks;
 
-pub use convention::narrow_arch;
+pub use convention::{argument_offset, narrow_arch};
 
 use crate::poller::RingPoller;
 use crate::ring::{Hit, Ring};

@@ -1,6 +1,6 @@
 //! The two programs: for the entry of a system call, and for its return.
 
-use super::convention::{HOST, I386_ARGUMENTS, narrow_arch};
+use super::convention::{HOST, I386_ARGUMENTS, load_is_narrow, narrow_arch};
 use super::layout::{BODY, Environment, REGISTERS, record, send, state};
 use super::memory::{self, RESULT, WANTED};
 use super::stacks;
@@ -157,30 +157,8 @@ fn load_register(code: &mut Assembler, to: Register, slot: i16) {
 
 /// Takes a call's number in `Saved`, notes it in the thread's state, and leaves its row there too.
 fn identify_call(code: &mut Assembler) {
-    // On x86-64 `thread_info` starts the task, and has this bit during a 32-bit call.
-    const STATUS_OFFSET: i32 = 16;
-    const TS_COMPAT_BIT: i32 = 1;
-    // On AArch64 the saved state has this bit in 32-bit code.
-    const PSTATE_SLOT: i16 = 33;
-    const MODE_32_BIT: i32 = 4;
     let has_row = code.label();
-    match Arch::HOST {
-        Arch::X86_64 => {
-            code.call(Helper::GetCurrentTask);
-            code.set_sum(R3, R0, STATUS_OFFSET);
-            code.set_sum(R1, Frame, TEMPORARY);
-            code.set(R2, 8);
-            code.call(Helper::ProbeReadKernel);
-            code.load(Eight, R2, Frame, TEMPORARY);
-            code.compute(ShiftRight, R2, TS_COMPAT_BIT);
-        }
-        Arch::Aarch64 => {
-            load_register(code, R2, PSTATE_SLOT);
-            code.compute(ShiftRight, R2, MODE_32_BIT);
-        }
-        _ => code.set(R2, 0),
-    }
-    code.compute(And, R2, 1);
+    load_is_narrow(code, SAVED_AT, TEMPORARY);
     code.set(R1, R2);
     code.compute(Multiply, R1, step::IS_NARROW as i32);
     code.store(Four, Context, state!(call), Saved);

@@ -85,7 +85,10 @@ impl Checker<'_> {
                 let names = own
                     .chain(special)
                     .chain(library::all().map(|builtin| -> &str { builtin.name }));
-                Err(span.error(format!("there is no function `{name}`")).suggest(name, names))
+                let error = span.error(format!("there is no function `{name}`"));
+                Err(error
+                    .advise("no tapset here has it; `-I DIR` adds your own")
+                    .suggest(name, names))
             }
         }
     }

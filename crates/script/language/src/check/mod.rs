@@ -9,7 +9,7 @@ mod target_values;
 mod types;
 mod variables;
 
-use crate::error::ScriptResult;
+use crate::error::{ScriptError, ScriptResult};
 use crate::parse::{self, AstNode, File, Type};
 use crate::program::{Body, Callee, Global, Node, Program, TypeId};
 use crate::run::RuntimeValue;
@@ -32,6 +32,7 @@ struct Checker<'a> {
     scope: Scope,
     /// How many nodes have been checked, which [`limits::NODES`] bounds.
     nodes: usize,
+    warnings: Vec<ScriptError>,
 }
 
 #[derive(Clone)]
@@ -85,6 +86,7 @@ pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program
         scopes: Vec::new(),
         scope: Scope::default(),
         nodes: 0,
+        warnings: Vec::new(),
     };
     let mut program = Program::default();
     file.globals.iter().try_for_each(|global| checker.declare_global(global))?;
@@ -95,6 +97,7 @@ pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program
     checker.probes(&mut program)?;
     checker.check_globals()?;
     program.globals = checker.globals;
+    program.warnings = checker.warnings;
     program.types = checker.types.resolve();
     settings.iter().try_for_each(|(name, value)| set_global(file, &mut program, name, value))?;
     Ok(program)
@@ -141,7 +144,7 @@ impl<'a> Checker<'a> {
             keys: global.initial.as_ref().map(|_| Vec::new()),
             is_aggregate: false,
             histograms: Vec::new(),
-            is_read: false,
+            is_read: global.is_embedded,
             is_written: false,
         });
         Ok(())
@@ -204,12 +207,15 @@ impl<'a> Checker<'a> {
             }
         }
         let locals = &self.scope.locals;
-        if let Some(Local { name, span, .. }) = locals.iter().find(|local| !local.is_assigned) {
+        for Local { name, span, .. } in locals.iter().filter(|local| !local.is_assigned) {
             let assigned = locals.iter().filter(|local| local.is_assigned).map(|l| l.name.as_str());
             let names = assigned.chain(self.globals.iter().map(|global| global.name.as_str()));
-            return Err(span
-                .error(format!("`{name}` is never given a value"))
-                .suggest(name, names));
+            if self.warnings.len() < limits::UNSET_WARNINGS
+                && self.warnings.iter().all(|it| it.span != *span)
+            {
+                let message = format!("`{name}` is never given a value, so it is 0 or empty");
+                self.warnings.push(*span.error(message).suggest(name, names));
+            }
         }
         Ok(Body { statements, locals: locals.len() })
     }

@@ -22,7 +22,7 @@ impl Checker<'_> {
         let mut error = Vec::new();
         let mut resolves = Vec::new();
         let mut analysis_steps = 0;
-        for Expanded { point, span, statements, yields_to } in points::expand(self.file)? {
+        for Expanded { point, span, statements, yields_to, .. } in points::expand(self.file)? {
             if yields_to.iter().any(|&earlier| resolves[earlier] == Resolves::Yes) {
                 resolves.push(Resolves::No);
                 continue;
@@ -32,14 +32,16 @@ impl Checker<'_> {
                 _ => None,
             };
             let yields_to: Vec<_> = yields_to.iter().filter_map(as_probe).collect();
-            let trigger = points::trigger(&point, span)?;
+            let trigger = points::trigger(&point, span, self.file)?;
             resolves.push(match trigger {
                 Trigger::Host => Resolves::AsProbe(program.probes.len()),
                 Trigger::Missing => Resolves::No,
                 _ => Resolves::Yes,
             });
-            self.scope.is_program_probe =
-                matches!(trigger, Trigger::Host | Trigger::Never | Trigger::Missing);
+            if matches!(trigger, Trigger::Missing) {
+                continue;
+            }
+            self.scope.is_program_probe = matches!(trigger, Trigger::Host | Trigger::Never);
             if !self.scope.is_program_probe && !yields_to.is_empty() {
                 let message = format!("`{point}` cannot follow a point in the program marked `!`");
                 return Err(span.error(message).advise("give it a handler of its own"));

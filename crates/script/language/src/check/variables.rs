@@ -1,10 +1,12 @@
 //! Resolves variables and their keys.
 
 use super::{Checker, Local};
-use crate::Span;
 use crate::error::ScriptResult;
-use crate::parse::{AstKind, AstNode, Name};
+use crate::parse::{AstKind, AstNode, Name, Target};
 use crate::program::{Lvalue, Node, Op, TypeId};
+use crate::{Root, Span};
+
+const METRICS_TEXT: &str = "__value";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -17,13 +19,26 @@ impl Checker<'_> {
         self.scope.locals.iter().position(|local| local.name == name)
     }
 
+    fn global_slot(&self, name: &str) -> Option<usize> {
+        let is_embedded = self.scope.function.is_some_and(|it| self.file.functions[it].is_embedded);
+        let slot = self.global_slots.get(name).copied();
+        slot.filter(|&slot| !is_embedded || self.file.globals[slot].is_embedded)
+    }
+
     pub(super) fn is_known(&self, name: &str) -> bool {
-        self.local(name).is_some() || self.global_slots.contains_key(name)
+        self.local(name).is_some() || self.global_slot(name).is_some()
+    }
+
+    /// Whether this is `$value` in a handler whose alias gathers metrics in `__value`.
+    pub(super) fn is_metrics_text(&self, tree: &AstNode) -> bool {
+        let is_value = |it: &Target| matches!(&it.root, Root::Variable(name) if name == "value");
+        matches!(&tree.kind, AstKind::Target(target) if is_value(target))
+            && self.local(METRICS_TEXT).is_some()
     }
 
     pub(super) fn global(&self, name: &str, span: Span) -> ScriptResult<usize> {
-        let slot = self.global_slots.get(name).filter(|_| self.local(name).is_none());
-        slot.copied().ok_or_else(|| {
+        let slot = self.global_slot(name).filter(|_| self.local(name).is_none());
+        slot.ok_or_else(|| {
             span.error(format!("`{name}` is not a global, as arrays and statistics must be"))
                 .advise(&format!("declare it with `global {name}`"))
                 .suggest(name, self.globals.iter().map(|global| global.name.as_str()))
@@ -78,6 +93,7 @@ impl Checker<'_> {
     pub(super) fn variable_name<'t>(&self, tree: &'t AstNode) -> ScriptResult<&'t str> {
         match &tree.kind {
             AstKind::Variable(name) => Ok(name),
+            _ if self.is_metrics_text(tree) => Ok(METRICS_TEXT),
             AstKind::Target(_) => {
                 Err(tree.span.error("writing to the traced program's variables is not supported"))
             }

@@ -1,9 +1,9 @@
 //! Functions that read the traced program's arguments, registers and memory.
 
-use super::{Builtin, BuiltinResult, Fetch, USES_NOTHING, integer, text};
+use super::{Builtin, BuiltinResult, Fetch, KERNEL_MEMORY, integer, text};
 use crate::parse::Type::{Integer, Text};
 use crate::run::{Machine, RuntimeValue};
-use crate::{Hit, Uses, limits};
+use crate::{Hit, limits};
 
 const SIGNED: bool = true;
 const UNSIGNED: bool = false;
@@ -11,7 +11,6 @@ const USER: bool = false;
 const KERNEL: bool = true;
 /// The size of a `long` and of a pointer.
 const WORD: u8 = size_of::<usize>() as u8;
-const KERNEL_MEMORY: Uses = Uses { kernel_memory: true, ..USES_NOTHING };
 
 pub const FUNCTIONS: &[Builtin] = &[
     argument::<4, SIGNED>("int_arg"),
@@ -27,6 +26,7 @@ pub const FUNCTIONS: &[Builtin] = &[
     argument::<8, UNSIGNED>("pointer_arg"),
     integer("register", &[Text], register).fetching(Fetch::Register),
     integer("u_register", &[Text], register).fetching(Fetch::Register),
+    integer("kernel_register", &[Text], register).fetching(Fetch::Register).using(KERNEL_MEMORY),
     number::<1, SIGNED>("user_char"),
     number::<2, SIGNED>("user_short"),
     number::<2, UNSIGNED>("user_ushort"),

@@ -4,6 +4,7 @@
 mod commands;
 mod context;
 mod floats;
+mod kernel;
 mod memory;
 mod random;
 mod speculation;
@@ -23,8 +24,15 @@ use crate::run::{Machine, RuntimeValue};
 type BuiltinResult = Result<RuntimeValue, String>;
 type Run = fn(&mut Machine, &[RuntimeValue]) -> BuiltinResult;
 
-const USES_NOTHING: Uses =
-    Uses { entry: false, stack: false, address: false, parent: false, kernel_memory: false };
+const USES_NOTHING: Uses = Uses {
+    entry: false,
+    stack: false,
+    address: false,
+    parent: false,
+    kernel_memory: false,
+    kernel_stack: false,
+};
+const KERNEL_MEMORY: Uses = Uses { kernel_memory: true, ..USES_NOTHING };
 
 pub struct Builtin {
     pub name: &'static str,
@@ -61,6 +69,7 @@ pub fn all() -> impl Iterator<Item = &'static Builtin> {
     [
         context::FUNCTIONS,
         memory::FUNCTIONS,
+        kernel::FUNCTIONS,
         strings::FUNCTIONS,
         time::FUNCTIONS,
         commands::FUNCTIONS,

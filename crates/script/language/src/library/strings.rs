@@ -35,6 +35,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         check_length(whole.len() - count * old.len() + count * new.len())?;
         Ok(whole.replace(old, new).into())
     }),
+    text("zeros_to_spaces", &[Text], |_, a| Ok(a[0].text().replace('\0', " ").into())),
     text("tokenize", &[Text, Text], tokenize),
     text("text_str", &[Text], |_, a| escape(&a[0], "")),
     text("string_quoted", &[Text], |_, a| escape(&a[0], "\"")),
@@ -53,12 +54,16 @@ fn escape(text: &RuntimeValue, quote: &str) -> BuiltinResult {
 
 fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
     let text = arguments[0].text();
-    let base = arguments[1].integer();
-    if !(2..=36).contains(&base) {
-        return Err(format!("the base is {base}, and must be from 2 to 36"));
-    }
     let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let text = text.strip_prefix("0x").filter(|_| base == 16).unwrap_or(text);
+    let after_hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    let base = match arguments[1].integer() {
+        0 if after_hex.is_some() => 16,
+        0 if text.starts_with('0') => 8,
+        0 => 10,
+        base @ 2..=36 => base,
+        base => return Err(format!("the base is {base}, and must be 0 or from 2 to 36")),
+    };
+    let text = after_hex.filter(|_| base == 16).unwrap_or(text);
     let digits = text.chars().map_while(|c| c.to_digit(base as u32));
     let number = digits.fold(0i64, |sum, digit| sum.wrapping_mul(base).wrapping_add(digit.into()));
     Ok(number.wrapping_mul(sign).into())

@@ -8,10 +8,11 @@ mod syntax;
 mod targets;
 mod tokens;
 
+pub use preprocess::Macros;
 pub use syntax::*;
 pub use tokens::integer;
 
-use crate::error::{ScriptError, ScriptResult};
+use crate::error::{ScriptError, ScriptResult, Text};
 use crate::{Span, Value, limits};
 use tokens::{Spanned, Token};
 
@@ -26,8 +27,9 @@ struct Parser {
     depth: usize,
 }
 
-pub fn parse(text: &str, arguments: &[String]) -> ScriptResult<File> {
-    let mut parser = Parser { tokens: preprocess::preprocess(text, arguments)?, at: 0, depth: 0 };
+pub fn parse(text: &Text, arguments: &[String], macros: &mut Macros) -> ScriptResult<File> {
+    let tokens = preprocess::preprocess(text, arguments, macros)?;
+    let mut parser = Parser { tokens, at: 0, depth: 0 };
     let mut file = File::default();
     while *parser.token() != Token::End {
         parser.eat("private");
@@ -41,9 +43,7 @@ pub fn parse(text: &str, arguments: &[String]) -> ScriptResult<File> {
             return Err(parser.expected("`probe`, `global` or `function`"));
         }
     }
-    if file.handlers.is_empty() {
-        return Err(parser.span().error("the script has no probes"));
-    }
+    file.end = parser.span();
     Ok(file)
 }
 
@@ -181,7 +181,7 @@ impl Parser {
             self.expect("]")?;
         }
         let initial = if self.eat("=") { Some(self.literal()?) } else { None };
-        Ok(Global { name, initial, size, wraps })
+        Ok(Global { name, initial, size, wraps, is_embedded: false })
     }
 
     fn typed_name(&mut self) -> ScriptResult<(Name, Option<Type>)> {
@@ -200,15 +200,21 @@ impl Parser {
     fn function(&mut self) -> ScriptResult<Function> {
         let (name, result) = self.typed_name()?;
         let parameters = self.parenthesised(Self::typed_name)?;
-        Ok(Function { name, result, parameters, body: self.block()? })
+        Ok(Function { name, result, parameters, body: self.block()?, is_embedded: false })
     }
 
     fn probe(&mut self, file: &mut File) -> ScriptResult<()> {
         let specs = self.specs()?;
         let is_epilogue = self.eat("+=");
         if is_epilogue || self.eat("=") {
-            let handler = Handler { specs: self.specs()?, body: self.block()? };
-            file.aliases.push(Alias { names: specs, is_epilogue, handler });
+            let names = specs;
+            let specs = self.specs()?;
+            let first = Some(self.block()?);
+            let (prologue, epilogue) = match is_epilogue {
+                true => (None, first),
+                false => (first, self.eat(",").then(|| self.block()).transpose()?),
+            };
+            file.aliases.push(Alias { names, specs, prologue, epilogue, is_embedded: false });
         } else {
             file.handlers.push(Handler { specs, body: self.block()? });
         }

@@ -1,7 +1,7 @@
 //! Substitutes the script's arguments, applies `%( %? %: %)` conditionals, and expands macros.
 
 use super::tokens::{self, Spanned, Token};
-use crate::error::ScriptResult;
+use crate::error::{ScriptResult, Text};
 use crate::{Span, limits};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
@@ -10,18 +10,24 @@ use tracewright_pattern::Glob;
 /// The release of SystemTap whose language this follows.
 const LANGUAGE_VERSION: &str = "5.0";
 
-pub fn preprocess(text: &str, arguments: &[String]) -> ScriptResult<Vec<Spanned>> {
-    let chosen = apply_conditionals(substitute_arguments(tokens::split(text)?, arguments)?)?;
-    let mut macros = Macros::default();
+/// The text's own macros are added to `macros`.
+pub fn preprocess(
+    text: &Text,
+    arguments: &[String],
+    macros: &mut Macros,
+) -> ScriptResult<Vec<Spanned>> {
+    let tokens = tokens::split(&text.content, text.start)?;
+    let chosen = apply_conditionals(substitute_arguments(tokens, arguments)?)?;
+    macros.expanded_tokens = 0;
     macros.expand(&chosen, 0)?;
     for (token, span) in &macros.output {
         if let Token::Invalid(message) = token {
             return Err(span.error(message));
         }
     }
-    let end = text.trim_end().len();
+    let end = text.start + text.content.trim_end().len();
     macros.output.push((Token::End, Span { start: end, end }));
-    Ok(macros.output)
+    Ok(std::mem::take(&mut macros.output))
 }
 
 fn substitute_arguments(input: Vec<Spanned>, arguments: &[String]) -> ScriptResult<Vec<Spanned>> {
@@ -41,7 +47,7 @@ fn substitute_arguments(input: Vec<Spanned>, arguments: &[String]) -> ScriptResu
             (_, Some(Some(text))) if word.starts_with('@') => {
                 output.push((Token::Text(text.clone()), span));
             }
-            (_, Some(Some(text))) => match tokens::split(text) {
+            (_, Some(Some(text))) => match tokens::split(text, 0) {
                 Ok(pasted) => output.extend(pasted.into_iter().map(|(token, _)| (token, span))),
                 Err(error) => {
                     let message = format!("in argument `{word}`: {}", error.message);
@@ -125,11 +131,18 @@ fn compare(comparison: &[Spanned], span: Span) -> ScriptResult<bool> {
         (Token::Text(left), Token::Text(right)) => left.cmp(right),
         (Token::Word(name), Token::Integer(right)) if name == "guru_mode" => 0.cmp(right),
         (Token::Word(name), Token::Text(right)) => {
-            let matches = |text| Glob::from(right.as_str()).matches(text).cmp(&true);
+            let matches = |text: &str| Glob::from(right.as_str()).matches(text).cmp(&true);
             match name.as_str() {
                 "arch" => matches(architecture()),
                 "runtime" => matches("tracewright"),
                 "systemtap_v" => compare_versions(LANGUAGE_VERSION, right),
+                "kernel_v" => {
+                    compare_versions(kernel_release().split('-').next().unwrap_or(""), right)
+                }
+                "kernel_vr" => {
+                    compare_versions(&kernel_release().replace('-', "."), &right.replace('-', "."))
+                }
+                _ if name.starts_with("CONFIG_") => matches(&kernel_option(name, *operand_span)?),
                 _ => {
                     return Err(operand_span.error(format!("`{name}` is not supported in `%( %)`")));
                 }
@@ -138,6 +151,19 @@ fn compare(comparison: &[Spanned], span: Span) -> ScriptResult<bool> {
         _ => return Err(malformed()),
     };
     Ok(super::Comparison::from_symbol(symbol).ok_or_else(malformed)?.holds(order))
+}
+
+fn kernel_release() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default().trim().to_owned()
+}
+
+/// The value that the kernel was built with, which is empty if the option is not set.
+fn kernel_option(name: &str, span: Span) -> ScriptResult<String> {
+    let path = format!("/boot/config-{}", kernel_release());
+    let options = std::fs::read_to_string(&path)
+        .map_err(|cause| span.error(format!("cannot read {path}: {cause}")))?;
+    let value = options.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+    Ok(value.unwrap_or_default().trim_matches('"').to_owned())
 }
 
 fn architecture() -> &'static str {
@@ -156,7 +182,7 @@ fn compare_versions(left: &str, right: &str) -> Ordering {
 }
 
 #[derive(Default)]
-struct Macros {
+pub struct Macros {
     /// Each macro's parameters and body. The names of macros and parameters include their `@`.
     defined: FxHashMap<String, (Vec<String>, Vec<Spanned>)>,
     output: Vec<Spanned>,

@@ -96,8 +96,11 @@ impl Parser {
         self.expect("(")?;
         let mut value = None;
         let mut sort = None;
-        if self.tokens.get(self.at + 1).is_some_and(|next| next.0.spelling() == "=") {
+        let ahead =
+            |count: usize| self.tokens.get(self.at + count).map_or("", |it| it.0.spelling());
+        if let ["=", _] | ["+" | "-", "="] = [ahead(1), ahead(2)] {
             value = Some(self.name()?);
+            self.direction(SortBy::Value, &mut sort)?;
             self.expect("=")?;
         }
         let is_bracketed = self.eat("[");

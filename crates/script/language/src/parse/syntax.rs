@@ -1,6 +1,7 @@
 //! The syntax tree: the script as it was written.
 
 use crate::{Point, Root, Span, Step, Value};
+use rustc_hash::FxHashSet;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
@@ -10,6 +11,8 @@ pub struct File {
     pub functions: Vec<Function>,
     pub handlers: Vec<Handler>,
     pub aliases: Vec<Alias>,
+    /// Where the text ends.
+    pub end: Span,
 }
 
 pub struct Global {
@@ -18,6 +21,8 @@ pub struct Global {
     pub size: Option<usize>,
     /// Whether it is declared with `%`, so that a full array drops its oldest entry.
     pub wraps: bool,
+    /// Whether it is from one of our own tapsets.
+    pub is_embedded: bool,
 }
 
 pub struct Function {
@@ -25,6 +30,8 @@ pub struct Function {
     pub result: Option<Type>,
     pub parameters: Vec<(Name, Option<Type>)>,
     pub body: AstNode,
+    /// Whether it is from one of our own tapsets, and so sees none of the script's globals.
+    pub is_embedded: bool,
 }
 
 pub struct Handler {
@@ -34,9 +41,13 @@ pub struct Handler {
 
 pub struct Alias {
     pub names: Vec<PointSpec>,
-    /// Whether it is defined with `+=`, so that its body runs after the handler that uses it.
-    pub is_epilogue: bool,
-    pub handler: Handler,
+    pub specs: Vec<PointSpec>,
+    /// What runs before the handler that uses it.
+    pub prologue: Option<AstNode>,
+    /// What runs after that.
+    pub epilogue: Option<AstNode>,
+    /// Whether it is from one of our own tapsets, and so sets only the variables that are used.
+    pub is_embedded: bool,
 }
 
 /// A probe point as it is written, with its condition.
@@ -65,6 +76,31 @@ pub struct AstNode {
     pub span: Span,
     /// The depth of the tree below and including this node, which is bounded to protect the stack.
     pub height: usize,
+}
+
+impl AstNode {
+    /// Calls `visit` with this node and each one below it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children.iter().for_each(|child| child.walk(visit));
+    }
+
+    /// Adds the names of the variables and functions that it mentions.
+    pub fn add_names<'a>(&'a self, names: &mut FxHashSet<&'a str>) {
+        self.walk(&mut |node| {
+            if let AstKind::Variable(name) | AstKind::Call(name) | AstKind::In(name) = &node.kind {
+                names.insert(name);
+            }
+        });
+    }
+
+    /// The variable that it sets, if it is an assignment.
+    pub fn assigned_name(&self) -> Option<&str> {
+        match (&self.kind, &self.children.first()?.kind) {
+            (AstKind::Assign(_) | AstKind::PostIncrement(_), AstKind::Variable(name)) => Some(name),
+            _ => None,
+        }
+    }
 }
 
 /// A value of the traced program.

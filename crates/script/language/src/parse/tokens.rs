@@ -44,11 +44,12 @@ impl fmt::Display for Token {
     }
 }
 
-pub fn split(text: &str) -> ScriptResult<Vec<Spanned>> {
+/// The spans count from `offset`.
+pub fn split(text: &str, offset: usize) -> ScriptResult<Vec<Spanned>> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
-        let start = text.len() - rest.len();
+        let start = offset + text.len() - rest.len();
         let (token, length) =
             first(rest).map_err(|message| Span { start, end: start + 1 }.error(message))?;
         tokens.extend(token.map(|token| (token, Span { start, end: start + length })));
@@ -100,7 +101,11 @@ fn string(text: &str) -> Result<(Token, usize), String> {
     let mut input = text.bytes().enumerate().skip(1).peekable();
     while let Some((at, byte)) = input.next() {
         match byte {
-            b'"' => return Ok((Token::Text(String::from_utf8_lossy(&bytes).into()), at + 1)),
+            b'"' => {
+                // As in C, a zero byte ends the string.
+                bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
+                return Ok((Token::Text(String::from_utf8_lossy(&bytes).into()), at + 1));
+            }
             b'\n' => break,
             b'\\' => {
                 let Some((_, escaped)) = input.next() else { break };
@@ -147,7 +152,7 @@ mod tests {
 
     #[test]
     fn the_longest_symbol_wins_and_comments_are_dropped() {
-        let Ok(tokens) = split("a<<<$b /* c */ >>=1 # d") else { panic!("the text is valid") };
+        let Ok(tokens) = split("a<<<$b /* c */ >>=1 # d", 0) else { panic!("the text is valid") };
         let shown: Vec<_> = tokens.iter().map(|(token, _)| token.to_string()).collect();
         assert_eq!(shown, ["`a`", "`<<<`", "`$b`", "`>>=`", "`1`"]);
     }

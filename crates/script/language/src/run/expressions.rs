@@ -23,6 +23,10 @@ pub fn calculate(operator: Operator, left: i64, right: i64) -> Result<i64, Strin
         Operator::BitAnd => left & right,
         Operator::BitOr => left | right,
         Operator::BitXor => left ^ right,
+        // SystemTap does not shift by a negative count.
+        Operator::ShiftLeft | Operator::ShiftRight | Operator::ShiftRightUnsigned if right < 0 => {
+            left
+        }
         Operator::ShiftLeft => left.wrapping_shl(right as u32),
         Operator::ShiftRight => left.wrapping_shr(right as u32),
         Operator::ShiftRightUnsigned => (left as u64).wrapping_shr(right as u32) as i64,

@@ -35,6 +35,7 @@ pub struct State {
     pub commands: Commands,
     pub random: Random,
     pub names: Names,
+    pub find_kernel_symbol: Option<fn(u64) -> Option<crate::KernelSymbol>>,
 }
 
 /// One run of a handler.

@@ -122,6 +122,11 @@ impl<W: Write> Runner<W> {
         }
     }
 
+    /// Has `symname` and its kin name the kernel's addresses by `find`.
+    pub fn name_kernel_addresses_by(&mut self, find: fn(u64) -> Option<crate::KernelSymbol>) {
+        self.engine.state.find_kernel_symbol = Some(find);
+    }
+
     /// The script that is being run.
     pub fn script(&self) -> &Script {
         &self.script
@@ -131,11 +136,11 @@ impl<W: Write> Runner<W> {
     pub fn begin(&mut self) {
         let program = &self.script.program;
         for handler in &program.begin {
-            if self.engine.error.is_none() {
+            if !self.engine.state.has_stopped {
                 self.engine.run_at(program, handler, 0);
-                self.engine.state.has_stopped |= handler.is_oneshot;
             }
         }
+        self.engine.state.has_stopped |= program.begin.iter().any(|handler| handler.is_oneshot);
     }
 
     /// Runs the timers that are due by `time`. Each handler sees the time at which it was due.
@@ -247,7 +252,7 @@ impl<W: Write> Runner<W> {
         }
         self.engine.state.commands.wait();
         let Runner { script, engine, .. } = self;
-        let diagnostic = engine.error.map(|error| error.locate(&script.name, &script.text));
+        let diagnostic = engine.error.map(|error| error.locate(&script.texts));
         (diagnostic.map_or(Ok(()), Err), engine.state.warnings)
     }
 }

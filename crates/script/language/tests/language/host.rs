@@ -163,7 +163,7 @@ impl Hit for FakeHit<'_> {
 
 pub fn compile_with(text: &str, arguments: &[&str]) -> Result<Script, Diagnostic> {
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.to_string()).collect();
-    compile(&Source { name: "test", text, arguments: &arguments, globals: &[] })
+    compile(&Source { name: "test", text, arguments: &arguments, globals: &[], tapsets: &[] })
 }
 
 /// Call `x` starts at `x` ms and takes `x` µs.

@@ -41,7 +41,8 @@ fn a_return_without_its_entry_is_skipped_with_a_warning() {
 fn globals_can_be_set_from_outside() {
     let text = r#"global n = 1, s probe begin { printf("%d %s", n, s) }"#;
     let globals = [("n".into(), "0x10".into()), ("s".into(), "7".into())];
-    let script = compile(&Source { name: "test", text, arguments: &[], globals: &globals });
+    let script =
+        compile(&Source { name: "test", text, arguments: &[], globals: &globals, tapsets: &[] });
     assert_eq!(run(script.unwrap()).0, "16 7");
 }
 

@@ -1,11 +1,13 @@
 //! A kprobe's hit, as a script's handler sees it.
 
-use super::Site;
-use super::values::{self, convention};
+use super::values::{Extraction, STACK_BYTES};
+use super::{Site, syscall};
+use crate::limits::is_from_entry;
 use tracewright_binary::{Term, TermContext};
 use tracewright_fetch::Snapshot;
 use tracewright_recording::Thread;
 use tracewright_script::{Hit, Value};
+use tracewright_uprobe::kprobes::{pseudo, symbol_at};
 
 #[derive(Clone, Copy)]
 pub struct KernelHit<'a> {
@@ -21,8 +23,8 @@ pub struct KernelHit<'a> {
     pub kernel_start: u64,
 }
 
-fn evaluate(term: &Term, snapshot: &[u8]) -> Result<i64, String> {
-    term.evaluate(&Snapshot::of(snapshot)).map(u64::cast_signed).map_err(|it| it.to_string())
+fn evaluate(term: &Term, snapshot: &Snapshot) -> Result<i64, String> {
+    term.evaluate(snapshot).map(u64::cast_signed).map_err(|it| it.to_string())
 }
 
 impl KernelHit<'_> {
@@ -41,7 +43,9 @@ impl Hit for KernelHit<'_> {
     }
 
     fn parent_pid(&self) -> u32 {
-        self.parent
+        let read =
+            self.site.plan.parent.as_ref().and_then(|term| term.evaluate(&self.snapshot()).ok());
+        read.map_or(self.parent, |pid| pid as u32)
     }
 
     fn tid(&self) -> u32 {
@@ -66,28 +70,59 @@ impl Hit for KernelHit<'_> {
     }
 
     fn is_defined(&self, need: usize) -> bool {
-        values::is_defined(&self.site.probe.needs[need], self.is_at_exit)
+        self.site.plan.values[need].is_ok()
     }
 
-    fn value(&self, need: usize, _inputs: &[i64]) -> Result<Value, String> {
-        if !self.is_defined(need) {
-            Err("this needs the kernel's DWARF, which is not read".into())
-        } else if values::is_result(&self.site.probe.needs[need]) {
-            let narrowed =
-                self.site.result.map(|it| values::result().bits(0, 8 * it.size, it.is_signed));
-            evaluate(&narrowed.unwrap_or_else(values::result), self.snapshot).map(Value::Integer)
-        } else {
-            Ok(Value::Text(self.function().into()))
-        }
+    fn value(&self, need: usize, inputs: &[i64]) -> Result<Value, String> {
+        let bytes =
+            if is_from_entry(&self.site.probe.needs[need]) { self.entry } else { self.snapshot };
+        let snapshot = &Snapshot { inputs, ..Snapshot::of(bytes) };
+        Ok(match self.site.plan.values[need].as_ref().map_err(String::clone)? {
+            Extraction::Number(term) => Value::Integer(evaluate(term, snapshot)?),
+            Extraction::Text(text) => Value::Text(text.clone()),
+            Extraction::List(terms) => {
+                let each = terms
+                    .iter()
+                    .map(|(name, term)| Ok(format!("{name}={:#x}", evaluate(term, snapshot)?)));
+                Value::Text(each.collect::<Result<Vec<_>, String>>()?.join(" "))
+            }
+            Extraction::SyscallArguments(call) => {
+                Value::Text(syscall::show_arguments(call, snapshot))
+            }
+            Extraction::SyscallResult(call) => {
+                Value::Text(syscall::show_result(call, evaluate(&syscall::result(), snapshot)?))
+            }
+        })
     }
 
     fn argument(&self, number: u32) -> Result<i64, String> {
-        evaluate(&convention().argument(number as usize), self.entry)
+        let term = self.site.place.target.argument(number);
+        evaluate(
+            &term.ok_or_else(|| format!("there is no argument {number} here"))?,
+            &Snapshot::of(self.entry),
+        )
     }
 
     fn register(&self, name: &str) -> Result<i64, String> {
-        let term = values::register(name, self.is_at_exit);
-        evaluate(&term.ok_or_else(|| format!("there is no register `{name}` here"))?, self.snapshot)
+        let term = self.site.place.target.register(name, self.is_at_exit);
+        evaluate(
+            &term.ok_or_else(|| format!("there is no register `{name}` here"))?,
+            &self.snapshot(),
+        )
+    }
+
+    fn kernel_stack(&self) -> Result<Vec<u64>, String> {
+        let bytes = self.read_bytes(pseudo::STACK_ADDRESS, STACK_BYTES)?;
+        let words = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+        let mut frames: Vec<_> = words.take_while(|&address| address != 0).collect();
+        // At a tracepoint, the stack starts with the calls that have led to our program.
+        let is_ours = |&address: &u64| {
+            let prefixes = ["bpf_trace_run", "__bpf_trace_", "__traceiter_"];
+            symbol_at(address)
+                .is_some_and(|it| prefixes.iter().any(|prefix| it.name.starts_with(prefix)))
+        };
+        frames.drain(..frames.iter().take(8).rposition(is_ours).map_or(0, |last| last + 1));
+        Ok(frames)
     }
 
     fn is_kernel_address(&self, address: u64) -> bool {

@@ -1,16 +1,18 @@
 //! Finds the places that a script names in the kernel, and installs their probes.
 
-use super::point::KernelPoint;
-use super::values::{self, Fetches};
+use super::point::Target;
+use super::values::Planner;
 use super::{KernelHandlers, Site};
 use crate::console::Console;
 use crate::points::{PointKind, ResolvedPoint};
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use tracewright_analysis::OpenCalls;
 use tracewright_capture::{KprobeSite, KprobeSource};
 use tracewright_diagnostic::Diagnostic;
+use tracewright_fetch::Program;
 use tracewright_recording::Writer;
 use tracewright_script::{Probe, Script};
 use tracewright_uprobe::Scope;
@@ -36,7 +38,7 @@ impl InstalledProbes {
         console: Console,
     ) -> Result<Option<Self>, Diagnostic> {
         let probes = script.probes();
-        let mut fetches = BTreeMap::new();
+        let mut points = Vec::new();
         for (index, point) in resolved_points
             .iter()
             .enumerate()
@@ -55,13 +57,23 @@ impl InstalledProbes {
                     "give it a handler of its own".into(),
                 ));
             }
-            fetches.insert(index, values::fetches(script, &probes[index], point, &scope)?);
+            points.push((&probes[index], point));
         }
-        if fetches.is_empty() {
+        if points.is_empty() {
             return Ok(None);
         }
-        let needed = fetches.keys().map(|&index| &probes[index]).find(|it| !it.point.is_optional);
-        let (mut kprobes, symbols) = match (Kprobes::open(scope), needed) {
+        let needed = points.iter().map(|it| it.0).find(|it| !it.point.is_optional);
+        let in_functions: Vec<_> =
+            points.iter().filter(|it| it.1.needs_kprobes()).map(|it| it.0).collect();
+        let without_kprobes = Kprobes::check_functions().err().filter(|_| !in_functions.is_empty());
+        let (opened, needed) =
+            match (&without_kprobes, in_functions.iter().find(|it| !it.point.is_optional)) {
+                (Some(cause), probe) if probe.is_some() || in_functions.len() == points.len() => {
+                    (Err(cause.clone()), probe.copied())
+                }
+                _ => (Kprobes::open(scope.clone()), needed),
+            };
+        let (mut kprobes, symbols) = match (opened, needed) {
             (Ok(opened), _) => opened,
             (Err(it), Some(probe)) => return Err(error_at(script, probe, it.message, it.advice)),
             (Err(Diagnostic { message, advice, .. }), None) => {
@@ -72,8 +84,9 @@ impl InstalledProbes {
                 return Ok(None);
             }
         };
-        let sites = find_sites(script, resolved_points, &symbols)?;
-        let refused = install_probes(&mut kprobes, &sites, &fetches, resolved_points)?;
+        let sites = find_sites(script, resolved_points, &symbols, &scope)?;
+        install_at_tracepoints(&mut kprobes, &sites)?;
+        let refused = install_in_code(&mut kprobes, &sites)?;
         report(script, &sites, &refused, console)?;
         Ok(Some(Self { kprobes, sites }))
     }
@@ -82,7 +95,7 @@ impl InstalledProbes {
     pub fn split(self, writer: &mut Writer) -> (KprobeSource, KernelHandlers) {
         let describe = |site: &Site| KprobeSite {
             name: site.place.point.clone(),
-            awaits_return: site.is_return,
+            awaits_return: site.awaits_return(),
         };
         let described: Vec<_> = self.sites.iter().map(describe).collect();
         let kernel_start = self.kprobes.kernel_start();
@@ -98,7 +111,10 @@ fn find_sites(
     script: &Script,
     resolved_points: &mut [ResolvedPoint],
     symbols: &Symbols,
+    scope: &Scope,
 ) -> Result<Vec<Site>, Diagnostic> {
+    let kernel_types: &LazyCell<Btf> = &LazyCell::new(Btf::of_kernel);
+    let mut modules = BTreeMap::new();
     let mut sites = Vec::<Site>::new();
     for (index, (probe, resolved)) in script.probes().iter().zip(resolved_points).enumerate() {
         if sites.iter().any(|site| probe.yields_to.contains(&site.index)) {
@@ -106,76 +122,96 @@ fn find_sites(
         }
         let Some(point) = resolved.in_kernel() else { continue };
         let refuse = |it: Diagnostic| error_at(script, probe, it.message, it.advice);
-        let places = point.matches(symbols).map_err(refuse)?;
+        let places = point.matches(symbols, kernel_types).map_err(refuse)?;
         if places.is_empty() && !probe.point.is_optional {
-            return Err(refuse(point.explain(symbols)));
+            return Err(refuse(point.explain(symbols, kernel_types)));
         }
         let probe = Arc::new(probe.clone());
         let is_return = point.is_return();
-        sites.extend(places.into_iter().map(|place| Site {
-            index,
-            probe: probe.clone(),
-            place,
-            is_return,
-            result: None,
-        }));
+        for place in places {
+            let module = match &place.target {
+                Target::Function(function) if !probe.needs.is_empty() => function.module.as_ref(),
+                _ => None,
+            };
+            let module_types = module.map(|module| {
+                &*modules.entry(module.clone()).or_insert_with(|| kernel_types.with_file(module))
+            });
+            let planner =
+                Planner { probe: &probe, place: &place, is_return, kernel_types, module_types };
+            let plan = planner.plan(script, scope)?;
+            sites.push(Site { index, probe: probe.clone(), place, is_return, plan });
+        }
     }
-    find_results(&mut sites);
     Ok(sites)
 }
 
-fn find_results(sites: &mut [Site]) {
-    let kernel = LazyCell::new(Btf::of_kernel);
-    let mut modules = BTreeMap::new();
-    for site in sites.iter_mut().filter(|site| site.is_return) {
-        let Some(function) = &site.place.function else { continue };
-        let types = match &function.module {
-            Some(module) => {
-                &*modules.entry(module.clone()).or_insert_with(|| kernel.with_file(module))
-            }
-            None => &*kernel,
-        };
-        site.result = types.result_of(&function.name);
-    }
-}
-
-/// Gives the causes of those that the kernel refused. The order makes handlers run in the script's,
-/// and leaves no entry without a probe at its return.
-fn install_probes(
-    kprobes: &mut Kprobes,
-    sites: &[Site],
-    fetches: &BTreeMap<usize, Fetches>,
-    resolved_points: &[ResolvedPoint],
-) -> Result<BTreeMap<usize, String>, Diagnostic> {
-    let mut programs = BTreeMap::new();
-    let mut refused = BTreeMap::new();
-    for (index, Fetches { entry, exit }) in fetches {
-        let exit = exit.as_ref().map(|it| kprobes.load(&it.steps)).transpose()?;
-        programs.insert(index, (kprobes.load(&entry.steps)?, exit));
-    }
-    if sites.iter().any(|site| site.is_return) {
+/// Installs the probes at system calls, tracepoints and timers. Handlers run in the script's order,
+/// and no entry is left without a probe at its return.
+fn install_at_tracepoints(kprobes: &mut Kprobes, sites: &[Site]) -> Result<(), Diagnostic> {
+    if sites.iter().any(Site::awaits_return) {
         kprobes.watch_thread_ends()?;
     }
-    for (number, site) in sites.iter().enumerate() {
-        if let (Some(function), (_, Some(exit))) = (&site.place.function, &programs[&site.index])
-            && let Err(cause) =
-                kprobes.plant(exit, Place::Return(function), KprobeSite::return_number(number))
-        {
-            refused.insert(number, cause);
+    for is_at_exit in [true, false] {
+        // The calls of one probe share a program, where they take the same values.
+        let mut groups = Vec::<((usize, &Vec<_>), Vec<_>)>::new();
+        for (index, site) in sites.iter().enumerate() {
+            let (program, number) = match is_at_exit {
+                true if site.awaits_return() => (&site.plan.exit, KprobeSite::return_number(index)),
+                true => (&site.plan.exit, KprobeSite::entry_number(index)),
+                false => (&site.plan.entry, KprobeSite::entry_number(index)),
+            };
+            let Some(Program { steps, .. }) = program else { continue };
+            match site.place.target {
+                Target::Tracepoint => kprobes.plant_tracepoint(&site.place.name, steps, number)?,
+                Target::Profile(hertz) => kprobes.plant_timer(hertz, steps, number)?,
+                Target::Syscall(call) => {
+                    match groups.iter_mut().find(|it| it.0 == (site.index, steps)) {
+                        Some((_, calls)) => calls.push((call.number, number)),
+                        None => groups.push(((site.index, steps), vec![(call.number, number)])),
+                    }
+                }
+                Target::Function(_) | Target::Address(_) => {}
+            }
+        }
+        for ((_, steps), calls) in groups {
+            kprobes.plant_syscalls(&calls, is_at_exit, steps)?;
         }
     }
-    for (number, site) in sites.iter().enumerate().rev() {
-        let place = match (&site.place.function, resolved_points[site.index].in_kernel()) {
-            _ if refused.contains_key(&number) => continue,
-            (Some(function), _) => Place::Entry(function),
-            (None, Some(&KernelPoint::Address(address))) => Place::Instruction(address),
-            (None, _) => unreachable!("only an address matches without a function"),
+    Ok(())
+}
+
+/// Installs the kprobes, in an order with the same two aims. Gives the causes of those that the
+/// kernel refused.
+fn install_in_code(
+    kprobes: &mut Kprobes,
+    sites: &[Site],
+) -> Result<BTreeMap<usize, String>, Diagnostic> {
+    let mut programs = HashMap::new();
+    let mut refused = BTreeMap::new();
+    let returns = sites.iter().enumerate().map(|(index, site)| (index, site, true));
+    let entries = sites.iter().enumerate().rev().map(|(index, site)| (index, site, false));
+    for (index, Site { place, plan, .. }, is_at_exit) in returns.chain(entries) {
+        let (place, program, number) = match (&place.target, is_at_exit) {
+            _ if refused.contains_key(&index) => continue,
+            (Target::Function(it), true) => {
+                (Place::Return(it), &plan.exit, KprobeSite::return_number(index))
+            }
+            (Target::Function(it), false) => {
+                (Place::Entry(it), &plan.entry, KprobeSite::entry_number(index))
+            }
+            (Target::Address(it), false) => {
+                (Place::Instruction(*it), &plan.entry, KprobeSite::entry_number(index))
+            }
+            _ => continue,
         };
-        if let Err(cause) =
-            kprobes.plant(&programs[&site.index].0, place, KprobeSite::entry_number(number))
-        {
-            kprobes.remove(KprobeSite::return_number(number));
-            refused.insert(number, cause);
+        let Some(Program { steps, .. }) = program else { continue };
+        let loaded = match programs.entry(steps) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(kprobes.load(steps)?),
+        };
+        if let Err(cause) = kprobes.plant(loaded, place, number) {
+            kprobes.remove(KprobeSite::return_number(index));
+            refused.insert(index, cause);
         }
     }
     Ok(refused)

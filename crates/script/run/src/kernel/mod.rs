@@ -1,8 +1,10 @@
-//! Probes in the kernel's functions: where a script has them, and running their handlers.
+//! Probes in the kernel: where a script has them, and running their handlers.
 
 mod hit;
 mod install;
 mod point;
+mod syscall;
+mod types;
 mod values;
 
 pub use install::InstalledProbes;
@@ -17,8 +19,16 @@ use tracewright_analysis::OpenCalls;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, EventTypeId, Record};
 use tracewright_schema::Values;
-use tracewright_script::{EntryValues, Probe, Runner};
-use tracewright_uprobe::kprobes::{Integer, Payload};
+use tracewright_script::{EntryValues, KernelSymbol, Probe, Runner};
+use tracewright_uprobe::kprobes::{self, Payload, SymbolAt};
+
+const NO_BTF: &str = "this kernel has no BTF";
+const BTF_ADVICE: &str = "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF";
+
+pub fn symbol_at(address: u64) -> Option<KernelSymbol> {
+    let SymbolAt { name, module, offset, size } = kprobes::symbol_at(address)?;
+    Some(KernelSymbol { name, module, offset, size })
+}
 
 /// One probe of the script, at one place.
 struct Site {
@@ -27,8 +37,18 @@ struct Site {
     probe: Arc<Probe>,
     place: point::Match,
     is_return: bool,
-    /// None if its type is not known, or is no integer.
-    result: Option<Integer>,
+    plan: values::Plan,
+}
+
+impl Site {
+    /// Whether it has a probe at the entry too, whose hits are paired with those at the return.
+    fn awaits_return(&self) -> bool {
+        self.is_return && self.plan.entry.is_some()
+    }
+
+    fn is_syscall(&self) -> bool {
+        matches!(self.place.target, point::Target::Syscall(_))
+    }
 }
 
 /// What a handler at a return may need of the call's entry.
@@ -78,7 +98,7 @@ impl KernelHandlers {
         let has_begun = record.time > 0;
         let mut values = EntryValues::default();
         let Body::Leave { duration, unwound, .. } = record.body else {
-            if site.is_return {
+            if site.awaits_return() {
                 runner.enter(site.index, &mut values, &hit);
                 let saved = SavedEntry { snapshot: snapshot.into(), values };
                 self.calls.of(record.thread).enter(event_type, record.time, saved);
@@ -92,11 +112,16 @@ impl KernelHandlers {
         self.calls.forget_if_idle(record.thread);
         match entry {
             _ if !has_begun => {}
-            _ if unwound => self.missed_returns += 1,
+            // A system call such as `exit` has no return to miss.
+            _ if unwound => self.missed_returns += u64::from(!site.is_syscall()),
             Some(entry) => {
                 runner.fire(site.index, &entry.values, &KernelHit { entry: &entry.snapshot, ..hit })
             }
-            None if !site.probe.arguments.is_empty() => runner.miss_entry(site.index),
+            None if !site.probe.arguments.is_empty()
+                || site.probe.needs.iter().any(crate::limits::is_from_entry) =>
+            {
+                runner.miss_entry(site.index)
+            }
             None => runner.fire(site.index, &values, &hit),
         }
     }

@@ -84,7 +84,7 @@ impl Builtin {
                 &[
                     "string _name;",
                     "string _call;",
-                    "long _result;",
+                    "integer { size = 64; align = 8; signed = true; } _result;",
                     "unsigned long _duration;",
                     "string _path;",
                 ],

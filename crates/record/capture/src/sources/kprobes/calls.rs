@@ -61,9 +61,10 @@ impl CallListener<()> for EndWriter<'_> {
     }
 }
 
-fn stack_pointer(payload: &[u8]) -> u64 {
+/// A probe at a system call has none.
+fn stack_pointer(payload: &[u8]) -> Option<u64> {
     let register = Convention::of(Arch::HOST).stack_pointer();
-    Snapshot::of(Payload::of(payload).snapshot).register(register).unwrap_or(0)
+    Snapshot::of(Payload::of(payload).snapshot).register(register).ok()
 }
 
 impl SiteCalls {
@@ -72,7 +73,7 @@ impl SiteCalls {
     }
 
     pub fn entered(&mut self, at: Moment, payload: &[u8], writer: &mut Writer) {
-        self.enter(stack_pointer(payload), at, writer);
+        self.enter(stack_pointer(payload).unwrap_or(0), at, writer);
         write_event(self.function, at, payload, writer);
     }
 
@@ -85,15 +86,15 @@ impl SiteCalls {
     }
 
     pub fn returned(&mut self, at: Moment, payload: &[u8], writer: &mut Writer) {
-        let sp_at_entry = match Arch::HOST {
+        let sp_at_entry = match (Arch::HOST, stack_pointer(payload)) {
             // The return has popped its address.
-            Arch::X86_64 => stack_pointer(payload).wrapping_sub(8),
-            // The kernel does not save the stack pointer at a return.
-            Arch::Arm => {
+            (Arch::X86_64, Some(sp)) => sp.wrapping_sub(8),
+            // On ARM the kernel does not save the stack pointer at a return.
+            (Arch::Arm, _) | (_, None) => {
                 let innermost = self.stacks.get(&at.thread).and_then(|stack| stack.open.last());
                 innermost.map_or(0, |call| call.sp)
             }
-            _ => stack_pointer(payload),
+            (_, Some(sp)) => sp,
         };
         self.leave(sp_at_entry, at, payload, writer);
     }

@@ -150,6 +150,10 @@ impl KprobeSource {
             self.waiting.push(Queued::Gap { time: self.latest, count: lost - self.lost });
             self.lost = lost;
         }
+        if self.kprobes.has_narrow_calls() {
+            let message = "no probe has fired at the system calls of 32-bit programs";
+            writer.warn(Diagnostic::new(message, "`record --syscalls` traces those"));
+        }
         if self.kprobes.unfollowed() > 0 {
             let message = "some new threads were not followed in the kernel";
             writer.warn(Diagnostic::new(message, "the results lack their hits"));

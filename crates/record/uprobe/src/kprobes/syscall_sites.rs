@@ -1,0 +1,55 @@
+//! The start of a program at `sys_enter` or `sys_exit`, which finds the site of a system call.
+
+use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Width::*};
+use crate::bpf::helper::Helper;
+use crate::bpf::stack;
+use crate::bpf::translate::count;
+use crate::ring::{Counters, Maps};
+use crate::scope::Filter;
+use crate::syscalls::convention::{HOST, load_from_kernel, load_is_narrow};
+use std::os::fd::OwnedFd;
+
+const SAVED_AT: i16 = stack::OWN;
+const TEMPORARY: i16 = stack::OWN - 8;
+
+fn start() -> Assembler {
+    let mut code = Assembler::default();
+    code.set(Context, R1);
+    code.load(Eight, R3, Context, 0);
+    code.store(Eight, Frame, SAVED_AT, R3);
+    code
+}
+
+/// `sites` has one more than the site's number for each call that is probed, and otherwise 0.
+pub fn prologue(filter: &Filter, sites: &OwnedFd, is_return: bool) -> Assembler {
+    let mut code = start();
+    if is_return {
+        load_from_kernel(&mut code, i32::from(HOST.number) * size_of::<usize>() as i32, TEMPORARY);
+    } else {
+        code.load(Eight, R2, Context, 8);
+    }
+    code.store(Four, Frame, TEMPORARY, R2);
+    code.set_map(R1, sites);
+    code.set_sum(R2, Frame, TEMPORARY);
+    code.call(Helper::MapLookupElem);
+    code.exit_unless(NotEqual, R0, 0);
+    code.load(Four, R0, R0, 0);
+    code.exit_unless(NotEqual, R0, 0);
+    code.compute(Subtract, R0, 1);
+    code.store(Eight, Frame, stack::SITE_NUMBER, R0);
+    filter.exit_outside(&mut code);
+    load_is_narrow(&mut code, SAVED_AT, TEMPORARY);
+    code.exit_unless(Equal, R2, 0);
+    code
+}
+
+/// The program that counts the calls of 32-bit programs, whose numbers are not those of the sites.
+pub fn narrow_counter(filter: &Filter, maps: &Maps) -> Vec<u64> {
+    let mut code = start();
+    filter.exit_outside(&mut code);
+    load_is_narrow(&mut code, SAVED_AT, TEMPORARY);
+    code.exit_unless(NotEqual, R2, 0);
+    count(&mut code, maps, std::mem::offset_of!(Counters, narrow_calls));
+    code.exit();
+    code.assemble()
+}
