@@ -57,6 +57,7 @@ seed_recording() {
     record counts --count libdemo.so ./brief
     record calls --calls libdemo.so ./brief
     record arguments --calls libdemo.so --args ./brief
+    record syscalls --syscalls --buffers --stacks ./brief
     record waits --locks --cpu -F 20 --off-cpu --duration 50ms ./holder mutex
 }
 

@@ -19,6 +19,7 @@ mod scale;
 mod scripts;
 mod stacks;
 mod start;
+mod syscalls;
 mod table;
 mod verdict;
 mod views;
@@ -49,6 +50,7 @@ const ALL: &[Benchmark] = &[
     page::BENCHMARK,
     matrix::BENCHMARK,
     views::BENCHMARK,
+    syscalls::BENCHMARK,
     watching::BENCHMARK,
     watching::TOP_MEMORY,
     live::LIVE,

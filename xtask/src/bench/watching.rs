@@ -45,7 +45,7 @@ impl Drop for Stuck {
 }
 
 /// The numbers that a script prints.
-fn numbers<const N: usize>(bench: &Bench, script: &str) -> Result<[f64; N]> {
+pub fn numbers<const N: usize>(bench: &Bench, script: &str) -> Result<[f64; N]> {
     let output = process::stdout_of(&mut shell(bench, script))?;
     let numbers: Vec<f64> = output.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
     numbers.try_into().ok().with_context(|| format!("`{output}` is not {N} numbers"))

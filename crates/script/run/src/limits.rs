@@ -23,25 +23,28 @@ pub fn is_from_entry(need: &TargetValue) -> bool {
 }
 
 /// Whether a return probe's own values settle it.
-fn is_known_at_return(formula: &Formula, needs: &[TargetValue]) -> bool {
+fn is_known_at_return(formula: &Formula, probe: &Probe) -> bool {
+    let needs = &probe.needs;
     match formula {
         Formula::Constant(_) | Formula::Register(_) => true,
-        Formula::Argument(_) => false,
+        // The kernel keeps a system call's arguments until it returns.
+        Formula::Argument(_) => {
+            probe.point.components.get(1).is_some_and(|it| it.name == "syscall")
+        }
         Formula::TargetValue(index) => {
             let need = &needs[*index];
             !is_from_entry(need)
-                && need.inputs.iter().flatten().all(|it| is_known_at_return(it, needs))
+                && need.inputs.iter().flatten().all(|it| is_known_at_return(it, probe))
         }
-        Formula::Load { address, .. } => is_known_at_return(address, needs),
-        Formula::Binary(_, a, b) => is_known_at_return(a, needs) && is_known_at_return(b, needs),
+        Formula::Load { address, .. } => is_known_at_return(address, probe),
+        Formula::Binary(_, a, b) => is_known_at_return(a, probe) && is_known_at_return(b, probe),
     }
 }
 
 /// The first read of memory for which the thread has to wait.
 fn waiting_read(probe: &Probe, is_return: bool) -> Option<Span> {
-    let is_known = |it: &Formula, is_early: bool| {
-        is_early || !is_return || is_known_at_return(it, &probe.needs)
-    };
+    let is_known =
+        |it: &Formula, is_early: bool| is_early || !is_return || is_known_at_return(it, probe);
     let is_late = |read: &&Read| {
         read.extent == Extent::Bytes(None)
             || !read.address.as_ref().is_some_and(|it| is_known(it, read.at_entry))

@@ -1,6 +1,7 @@
 //! `struct perf_event_attr`, and the constants that go into it.
 
-const TYPE_SOFTWARE: u32 = 1;
+/// The `type` of the events that the kernel counts by itself.
+pub const TYPE_SOFTWARE: u32 = 1;
 /// In [`Attributes::kind`]: the event is a kernel tracepoint, whose id is the `config`.
 pub const TYPE_TRACEPOINT: u32 = 2;
 /// In [`Attributes::read_format`]: a read also gives how long the event was enabled, and was counting.

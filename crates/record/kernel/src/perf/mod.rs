@@ -9,7 +9,9 @@ mod probe;
 mod ring;
 mod tracefs;
 
-pub use attributes::{Attributes, FORMAT_LOST, FORMAT_TIMES, TYPE_TRACEPOINT, flag, software};
+pub use attributes::{
+    Attributes, FORMAT_LOST, FORMAT_TIMES, TYPE_SOFTWARE, TYPE_TRACEPOINT, flag, software,
+};
 pub use event::{Counts, Event, Target};
 pub use pmu::{PMU_FOLDER, Pmu};
 pub use probe::{KprobeAt, KprobeKind, KprobePmu, UprobePmu};

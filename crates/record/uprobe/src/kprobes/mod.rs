@@ -193,6 +193,7 @@ impl Kprobes {
     pub fn plant_timer(&mut self, hertz: u64, steps: &[Step], site: u32) -> Result<(), Diagnostic> {
         let code = self.translate(self.filter.prologue(Some(site)), steps, false)?;
         let attributes = Attributes {
+            kind: tracewright_kernel::perf::TYPE_SOFTWARE,
             config: software::CPU_CLOCK,
             sample_period: 1_000_000_000 / hertz,
             ..Attributes::default()

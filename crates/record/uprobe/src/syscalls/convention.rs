@@ -57,6 +57,9 @@ pub fn narrow_arch() -> Option<Arch> {
     }
 }
 
+/// Where `pt_regs` has the first argument at a call's return, in bytes.
+pub const FIRST_AT_RETURN: i64 = HOST.first_at_return as i64 * size_of::<usize>() as i64;
+
 /// Where `pt_regs` has the argument with this index at a call's entry, in bytes.
 pub fn argument_offset(index: usize) -> Option<i64> {
     Some(i64::from(*HOST.arguments.get(index)?) * size_of::<usize>() as i64)

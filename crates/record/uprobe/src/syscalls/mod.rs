@@ -9,7 +9,7 @@ mod memory;
 mod programs;
 mod stacks;
 
-pub use convention::{argument_offset, narrow_arch};
+pub use convention::{FIRST_AT_RETURN, argument_offset, narrow_arch};
 
 use crate::poller::RingPoller;
 use crate::ring::{Hit, Ring};

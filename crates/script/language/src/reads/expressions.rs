@@ -71,6 +71,7 @@ impl Analyzer<'_> {
                 self.read_set.inputs(index, &operands);
                 Values::one(Formula::TargetValue(index))
             }
+            Op::Entry(index) => self.entries[index].clone(),
             Op::Call(function) => self.call(function, operands),
             Op::Builtin(builtin) => {
                 builtin.fetch.map_or(Values::Unknown, |fetch| self.fetch(fetch, node, &operands))

@@ -8,7 +8,7 @@ mod statements;
 mod values;
 
 use crate::program::{Body, Callee, Handler};
-use crate::{Probe, limits};
+use crate::{Formula, Probe, limits};
 use frame::Frame;
 use read_set::ReadSet;
 use rustc_hash::FxHashSet;
@@ -20,6 +20,8 @@ struct Analyzer<'a> {
     read_set: ReadSet,
     frame: Frame,
     at_entry: bool,
+    /// The value of each `@entry()`, where the arguments alone settle it.
+    entries: Vec<Values>,
     /// The stack of functions whose calls are being followed.
     callers: Vec<usize>,
     /// The calls that were not followed. Each such function is analyzed once at the end, with
@@ -38,13 +40,15 @@ pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
         read_set: ReadSet::new(&probe.needs),
         frame: Frame::new(Vec::new(), 0),
         at_entry: true,
+        entries: Vec::new(),
         callers: Vec::new(),
         skipped: Vec::new(),
         depth: 0,
         steps: 0,
     };
     for entry in &handler.entries {
-        analyzer.value(entry);
+        let values = analyzer.value(entry);
+        analyzer.entries.push(values.map(|it| is_of_arguments(it).then(|| it.clone())));
     }
     analyzer.at_entry = false;
     analyzer.body(&handler.body, Vec::new());
@@ -59,6 +63,14 @@ pub fn analyze(probe: &mut Probe, handler: &Handler, functions: &[Body]) -> usiz
     }
     analyzer.read_set.report(probe);
     analyzer.steps
+}
+
+fn is_of_arguments(formula: &Formula) -> bool {
+    match formula {
+        Formula::Constant(_) | Formula::Argument(_) => true,
+        Formula::Binary(_, a, b) => is_of_arguments(a) && is_of_arguments(b),
+        _ => false,
+    }
 }
 
 impl Analyzer<'_> {

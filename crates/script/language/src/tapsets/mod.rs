@@ -89,6 +89,8 @@ fn own_variables(script: &File) -> FxHashSet<String> {
     for body in handlers.chain(functions).chain(aliases) {
         body.walk(&mut |node: &AstNode| names.extend(node.assigned_name().map(str::to_owned)));
     }
+    // Our macros assign to these.
+    names.retain(|name| !name.starts_with("__"));
     names
 }
 

@@ -25,7 +25,7 @@ fn errors_have_a_message_and_a_location() {
         ("global s probe begin { s <<< 1; print(s) }", "holds statistics"),
         ("global s probe begin { print(@avg(s)) }", "has no values"),
         ("probe begin { printf(\"%d\") }", "takes 1, and was given 0"),
-        ("probe timer.profile {}", "`timer.profile` is not supported"),
+        ("probe timer.jiffies(1) {}", "`timer.jiffies(1)` is not supported"),
         ("probe f!, begin {}", "`begin` cannot follow"),
         ("probe f.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}!, g {}", "over 1000 points"),
         ("probe $1 { x = 1; print(&x) }", "`&` takes a `$variable`"),

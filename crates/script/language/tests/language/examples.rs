@@ -46,8 +46,8 @@ const COMPILING: &[(&str, &[&str], &str)] = &[
 
 const WRITES: &str = "writing to the traced program's variables";
 const REFUSED: &[(&str, &[&str], &str)] = &[
-    ("general/pyexample", &["python3"], "no function `python_print_backtrace`"),
-    ("general/sizeof", &["FILE"], "no function `@cast_module_sizeof`"),
+    ("general/pyexample", &["python3"], "no tapset here defines it"),
+    ("general/sizeof", &["FILE"], "only be read in the handler"),
     ("io/switchfile", &[], "no function `switch_file`"),
     ("process/pfiles", &["1"], "embedded C"),
     ("process/plimit", &["1"], "embedded C"),

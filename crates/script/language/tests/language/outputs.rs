@@ -3,6 +3,28 @@
 use crate::host::check;
 
 pub const CASES: &[(&str, &str)] = &[
+    (r#"probe begin { n = -1; print(9 << n, " ", 9 >> n) }"#, "9 9"),
+    (
+        "probe a.x = begin { print(1) } probe b = a { } probe b.x = begin { print(2) } probe b.x { }",
+        "2",
+    ),
+    ("probe begin(1) { exit() } probe begin(2) { print(1) } probe end { print(2) }", "2"),
+    (r#"probe begin { printf("%#c%#c%1b", 27, 7, 65); print_char(66) }"#, r"\033\aAB"),
+    (
+        r#"probe begin { print(strlen("a\0b"), " ", strtol("0X1F", 16), " ", strtol("017", 0)) }"#,
+        "1 31 15",
+    ),
+    ("global a probe begin { a[1] = 5; a[2] = 6; foreach (v- = k in a) print(v) }", "65"),
+    ("probe x = begin { print(1) }, { print(3) } probe x { print(2 + unset) }", "123"),
+    (
+        r#"probe begin { print(errno_str(-2), signal_str(9), argc, argv[2], ntohs(0x3412)) }"#,
+        "ENOENTSIGKILL26 * 74660",
+    ),
+    (
+        r#"probe begin { print(MAJOR(usrdev2kerndev(0x801)), MINOR(MKDEV(8, 3)), " ", ip_ntop(0x100007f)) }"#,
+        "83 127.0.0.1",
+    ),
+    (r#"probe begin { %( kernel_v > "2.6.32" %? print("new") %) }"#, "new"),
     ("\u{feff}# a\r\nprobe oneshot { // b\r\n/* c */ println(\"a\" \"\\x42\\103\") }\r\n", "aBC\n"),
     ("global n, sum probe $1 { n++; sum += $x } probe end { printd(\" \", n, sum) }", "3 6"),
     (

@@ -6,8 +6,8 @@ use tracewright_script::*;
 #[test]
 fn a_probe_tells_the_host_what_it_needs() {
     let text = r#"function name() { return user_string(1) }
-        probe f = process.function("f"), process("/a").function("g")? {}
-        probe f.return { print($a->b[1]$$, @entry($c), name()); if (@defined($d)) print($d, $e) }"#;
+        probe process.f = process.function("f"), process("/a").function("g")? {}
+        probe process.f.return { print($a->b[1]$$, @entry($c), name()); if (@defined($d)) print($d, $e) }"#;
     let script = compile_with(text, &[]).unwrap();
     let points: Vec<_> = script.probes().iter().map(|probe| probe.point.to_string()).collect();
     assert_eq!(
@@ -24,7 +24,7 @@ fn a_probe_tells_the_host_what_it_needs() {
 
 #[test]
 fn a_return_without_its_entry_is_skipped_with_a_warning() {
-    let script = compile_with("probe f.return { print(@entry($x)) }", &[]).unwrap();
+    let script = compile_with("probe process.f.return { print(@entry($x)) }", &[]).unwrap();
     let probe = script.probes()[0].clone();
     let mut out = Vec::new();
     let mut runner = Runner::new(script, RunContext { target: 0, unix_start: 0 }, &mut out);
@@ -48,7 +48,7 @@ fn globals_can_be_set_from_outside() {
 
 #[test]
 fn each_way_to_name_a_value_has_its_root() {
-    let text = r#"probe f.return { print(@var("a"), @var("a@b.c"), @var("a", "m"), $$locals$,
+    let text = r#"probe process.f.return { print(@var("a"), @var("a@b.c"), @var("a", "m"), $$locals$,
         $$provider, $$vars$$, $return->x, returnval(), retval, &$a, &@cast(8, "t", "m")->y[1][2]) }"#;
     let script = compile_with(text, &[]).unwrap();
     let needs = &script.probes()[0].needs;
@@ -77,12 +77,12 @@ fn each_way_to_name_a_value_has_its_root() {
 
 #[test]
 fn points_yield_to_earlier_sufficient_ones() {
-    let text = "probe pair = a!, b {} probe begin, first, pair!, c?, d!, e {} probe pair, f {}
-                probe timer.profile!, g, timer.s(1)!, dropped {}";
+    let text = "probe p = process {} probe pair = p.a!, p.b {} probe begin, p.first, pair!, p.c?, p.d!, p.e {}
+                probe pair, p.f {} probe timer.jiffies(1)!, p.g, timer.s(1)!, dropped {}";
     let script = compile_with(text, &[]).unwrap();
     let show = |probe: &Probe| format!("{}{:?}", probe.point, probe.yields_to);
     assert_eq!(
-        script.probes().iter().map(show).collect::<Vec<_>>().join(" "),
+        script.probes().iter().map(show).collect::<Vec<_>>().join(" ").replace("process.", ""),
         "first[] a![] b![1] c?[1, 2] d![1, 2] e[1, 2, 4] a![] b[6] f[] g[]"
     );
     assert!(script.probes()[1].point.is_optional);

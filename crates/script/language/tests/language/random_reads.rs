@@ -83,7 +83,7 @@ impl Generator {
 fn every_read_of_a_random_handler_was_listed() {
     const TEMPLATE: &str = "global fuel
         function helper(p, q) { if (p & 1) return user_int(q); if (q & 2) return p - q }
-        probe f { a = 1; b = $x; c = 2; try { S S S } catch {} user_long(a) user_int(b) user_short(c) }";
+        probe process.f { a = 1; b = $x; c = 2; try { S S S } catch {} user_long(a) user_int(b) user_short(c) }";
     let mut generator = Generator(1);
     let mut known = 0;
     let mut unknown = 0;

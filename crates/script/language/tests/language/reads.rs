@@ -64,7 +64,7 @@ fn addresses_are_followed_to_their_sources() {
 
 #[test]
 fn reads_have_their_extents_and_times() {
-    let text = r#"function name(p) { return user_string(p) } probe f.return {
+    let text = r#"function name(p) { return user_string(p) } probe process.f.return {
         print(@entry(name($a)), name($a), user_string_n($a, 4 + 1), user_string_n($a, $n))
         printf("%d %.*M %.*m %m", user_short($a), 7, $a, $n, $a, $a) }"#;
     let reads: Vec<_> = probe(text).reads.iter().map(|read| (read.extent, read.at_entry)).collect();
@@ -85,7 +85,7 @@ fn reads_have_their_extents_and_times() {
 #[test]
 fn needs_keep_the_formulas_of_all_their_inputs() {
     let text = r#"global g function next_of(p) { return @cast(p, "node")->next }
-        function size_of(p) { return @cast(p, "node")->size } probe f {
+        function size_of(p) { return @cast(p, "node")->size } probe process.f {
         print($a[1][g], $a[$b][2], size_of($b), size_of(8), next_of(next_of($b))) }"#;
     let input = |formulas: &Vec<_>| formulas.iter().map(show).collect::<Vec<_>>().join(",");
     let inputs = |need: &TargetValue| need.inputs.iter().map(input).collect::<Vec<_>>();
@@ -95,24 +95,25 @@ fn needs_keep_the_formulas_of_all_their_inputs() {
 
 #[test]
 fn arguments_and_registers_are_listed() {
-    let known =
-        probe(r#"function a(n) { return int_arg(n) } probe f { a(8); a(2); register("rax") }"#);
+    let known = probe(
+        r#"function a(n) { return int_arg(n) } probe process.f { a(8); a(2); register("rax") }"#,
+    );
     assert_eq!((known.arguments, known.registers), (vec![2, 8], vec![Some("rax".into())]));
-    let unknown = probe("probe f { int_arg($n); register(execname()) }");
+    let unknown = probe("probe process.f { int_arg($n); register(execname()) }");
     assert_eq!((unknown.arguments, unknown.registers), (vec![1, 2, 3, 4, 5, 6], vec![None]));
 }
 
 #[test]
 fn what_is_too_large_to_follow_is_unknown() {
     let doubled = "p += p; ".repeat(100);
-    assert_eq!(addresses(&format!("probe f {{ p = $a; {doubled} user_long(p) }}")), "?");
+    assert_eq!(addresses(&format!("probe process.f {{ p = $a; {doubled} user_long(p) }}")), "?");
     let loops: String = (0..30).map(|n| format!("for (i{n} = 0; i{n} < 50; i{n}++) ")).collect();
-    assert_eq!(addresses(&format!("probe f {{ {loops} user_long(i0) }}")), "?");
+    assert_eq!(addresses(&format!("probe process.f {{ {loops} user_long(i0) }}")), "?");
     let link = |n| format!("function f{n}(p) {{ f{0}(p); f{0}(p + 1) }}", n + 1);
     let chain: String = (0..2000).map(link).collect();
-    let text = format!("{chain} function f2000(p) {{ user_long(p) }} probe f {{ f0(1) }}");
+    let text = format!("{chain} function f2000(p) {{ user_long(p) }} probe process.f {{ f0(1) }}");
     assert_eq!(addresses(&text), "?");
     let many = "for (i = 0; i < 60; i++) user_char(i); ".repeat(5);
-    let reads = probe(&format!("probe f {{ {many} }}")).reads;
+    let reads = probe(&format!("probe process.f {{ {many} }}")).reads;
     assert_eq!((reads.len(), &reads[240].address), (241, &None));
 }

@@ -5,7 +5,7 @@ use tracewright_binary::{Operator, Term};
 use tracewright_fetch::{FetchRequest, Snapshot};
 use tracewright_syscalls::{Call, Kind, Length, Memory, Parameter, Piece, PieceEnd, Signature};
 use tracewright_uprobe::kprobes::pseudo;
-use tracewright_uprobe::syscalls::argument_offset;
+use tracewright_uprobe::syscalls::{FIRST_AT_RETURN, argument_offset};
 
 /// How much of a path, of a buffer and of each word of a command line `argstr` shows.
 const PATH_BYTES: usize = 512;
@@ -17,6 +17,11 @@ const WORDS: i64 = 12;
 pub fn register(index: usize) -> Option<Term> {
     let saved = Term::Register(pseudo::FIRST_ARGUMENT);
     Some(saved.plus(argument_offset(index)?).load(Arch::HOST.word_size()))
+}
+
+/// At the return, the result may have taken the first argument's register.
+pub fn first_at_return() -> Term {
+    Term::Register(pseudo::FIRST_ARGUMENT).plus(FIRST_AT_RETURN).load(Arch::HOST.word_size())
 }
 
 pub fn result() -> Term {

@@ -232,6 +232,7 @@ impl Planner<'_> {
         let target = &self.place.target;
         Some(match formula {
             Formula::Constant(number) => vec![Term::Constant(number.cast_unsigned())],
+            Formula::Argument(1) if is_at_exit => vec![syscall::first_at_return()],
             Formula::Argument(number) => Vec::from_iter(target.argument(*number)),
             Formula::Register(name) => Vec::from_iter(target.register(name, is_at_exit)),
             Formula::TargetValue(index) => self.numbers(&self.probe.needs[*index])?,

@@ -54,16 +54,11 @@ fn without_kprobes_or_root_the_command_does_not_start() {
 fn what_needs_dwarf_or_waiting_is_refused() {
     let lab = Lab::new();
     for (script, words) in [
-        (r#"probe kernel.function("f") { println($file) }"#, "DWARF"),
-        (r#"probe kernel.function("f").return { println($return->x) }"#, "DWARF"),
         (r#"probe kernel.function("f@fs/open.c") {}"#, "DWARF"),
         (r#"probe kernel.function("f").inline {}"#, "DWARF"),
         (r#"global p probe kernel.function("f") { p = kernel_long(p) }"#, "not known when"),
         (r#"probe kernel.function("f").return { log(user_string(pointer_arg(1))) }"#, "@entry()"),
         (r#"probe kernel.function("f") { println(returnval()) }"#, "no result"),
-        (r#"probe kernel.function("f") { print_ubacktrace() }"#, "no user stack"),
-        (r#"probe kernel.function("f") { println(register("q9")) }"#, "no register"),
-        (r#"probe kernel.statement(0x10).absolute { println(int_arg(1)) }"#, "numbered arguments"),
         (
             r#"probe process.function("main") { println(kernel_int(8)) }"#,
             "only a probe in the kernel",
@@ -245,4 +240,21 @@ fn hits_that_find_no_room_are_counted() {
     let [few, flood] =
         ["few", "flood"].map(|it| lab.sh(&format!("tracewright run script.stp {}", opens(it))));
     assert_eq!(count(&flood) + warned(&flood, "were lost"), count(&few) - 3 + 20_000);
+}
+
+#[test]
+#[ignore = "runs in a guest"]
+fn a_functions_parameters_come_from_btf() {
+    let script = r#"probe vfs.write.return {
+        if (bytes_to_write == 7) println(@entry(d_name($file->f_path->dentry)), " ", bytes_written) }"#;
+    assert_eq!(printed(&guest(), script, "-- sh -c 'echo sixish >target'"), "target 7\n");
+}
+
+#[test]
+#[ignore = "runs in a guest"]
+fn the_profile_timer_finds_the_busy_program() {
+    let script = r#"global n probe timer.profile { n[execname(), user_mode()]++ }
+        probe end { foreach ([name, is_user] in n- limit 1) println(name, " ", is_user) }"#;
+    let busy = "-- mawk 'BEGIN { while (i < 20000000) i++ }'";
+    assert_eq!(printed(&guest(), script, busy), "mawk 1\n");
 }

@@ -12,7 +12,7 @@ fn a_mistake_is_shown_in_the_source_and_the_program_does_not_start() {
         (r#"probe process.function("take_nothin") {}"#, &["^", "take_nothing"]),
         (r#"probe process.function("take_text") { print($test) }"#, &["^", "`$text`"]),
         (r#"probe process.function("take_text") { print($return) }"#, &["^", ".return"]),
-        (r#"probe kernel.trace("sched_switch") {}"#, &["^", "cannot be probed"]),
+        (r#"probe kernel.data("jiffies") {}"#, &["^", "cannot be probed"]),
         ("function f() %{ return; %} probe begin { f() }", &["^", "C"]),
     ] {
         let finished =

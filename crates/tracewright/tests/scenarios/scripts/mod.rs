@@ -2,6 +2,7 @@
 
 mod engines;
 mod examples;
+mod kernel_examples;
 mod kernel_files;
 mod kernel_probes;
 mod listing;
@@ -11,6 +12,7 @@ mod memory;
 mod mistakes;
 mod places;
 mod points;
+mod tapsets;
 mod variables;
 
 use crate::lab::Lab;
