@@ -1,5 +1,6 @@
 //! Errors, and their locations in the script.
 
+use std::sync::Arc;
 use tracewright_diagnostic::{Diagnostic, excerpt};
 
 /// A range of bytes in the script's text, which an error can point at.
@@ -18,27 +19,32 @@ pub(crate) struct ScriptError {
 }
 
 /// The script's text and those of its libraries. Spans count through them, one after another.
-#[derive(Default)]
-pub(crate) struct Texts(Vec<Text>);
+#[derive(Clone, Default)]
+pub(crate) struct Texts(Vec<Arc<Text>>);
 
 pub(crate) struct Text {
     name: String,
     pub content: String,
     pub start: usize,
+    /// Whether it is one of our own tapsets.
+    pub is_embedded: bool,
 }
 
 impl Texts {
     /// Adds a text, which may have a byte order mark and CRLF line endings.
-    pub fn add(&mut self, name: &str, content: &str) -> &Text {
-        let start = self.0.last().map_or(0, |last| last.start + last.content.len() + 1);
+    pub fn add(&mut self, name: &str, content: &str, is_embedded: bool) -> Arc<Text> {
+        // The place 0 is that of an error which has none, and stands for the script's start.
+        let start = self.0.last().map_or(0, |last| last.start + last.content.len()) + 1;
         let content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        self.0.push(Text { name: name.to_owned(), content, start });
-        &self.0[self.0.len() - 1]
+        let text = Arc::new(Text { name: name.to_owned(), content, start, is_embedded });
+        self.0.push(text.clone());
+        text
     }
 
-    /// The text that was added first, which is the script's.
-    pub fn script(&self) -> &Text {
-        &self.0[0]
+    /// The text that has this place. The script's is the last of the user's.
+    fn at(&self, place: usize) -> &Text {
+        let found = self.0.iter().rfind(|text| text.start <= place);
+        found.or(self.0.iter().rfind(|text| !text.is_embedded)).unwrap_or(&self.0[0])
     }
 }
 
@@ -75,9 +81,9 @@ impl ScriptError {
     /// Adds an excerpt of the script: its name, the line and column, and the line with carets below
     /// it.
     pub fn locate(self, texts: &Texts) -> Diagnostic {
-        let found = texts.0.iter().rfind(|text| text.start <= self.span.start);
-        let Text { name, content: text, start } = found.unwrap_or(texts.script());
-        let (before, after) = text.split_at(text.floor_char_boundary(self.span.start - start));
+        let Text { name, content: text, start, .. } = texts.at(self.span.start);
+        let (before, after) =
+            text.split_at(text.floor_char_boundary(self.span.start.saturating_sub(*start)));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or("");
         let column = before.chars().count() + 1;

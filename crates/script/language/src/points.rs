@@ -105,6 +105,11 @@ impl<'a> Expander<'a> {
         if found.iter().any(|(.., suffix)| suffix.is_empty()) {
             found.retain(|(.., suffix)| suffix.is_empty());
         }
+        // The user's alias wins over one of ours.
+        let is_glob = point.components.iter().any(|component| component.name.contains('*'));
+        if !is_glob && found.iter().any(|(_, alias, _)| !alias.is_embedded) {
+            found.retain(|(_, alias, _)| !alias.is_embedded);
+        }
         for (index, alias, suffix) in found {
             if self.open.contains(&index) {
                 return Err(spec.span.error("this alias refers to itself"));

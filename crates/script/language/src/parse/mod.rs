@@ -25,18 +25,19 @@ struct Parser {
     /// The index of the next token.
     at: usize,
     depth: usize,
+    is_embedded: bool,
 }
 
 pub fn parse(text: &Text, arguments: &[String], macros: &mut Macros) -> ScriptResult<File> {
     let tokens = preprocess::preprocess(text, arguments, macros)?;
-    let mut parser = Parser { tokens, at: 0, depth: 0 };
+    let mut parser = Parser { tokens, at: 0, depth: 0, is_embedded: text.is_embedded };
     let mut file = File::default();
     while *parser.token() != Token::End {
         parser.eat("private");
         if parser.eat("global") {
-            file.globals.extend(parser.separated(Parser::global)?);
+            file.globals.extend(parser.separated(Parser::global)?.into_iter().map(Into::into));
         } else if parser.eat("function") {
-            file.functions.push(parser.function()?);
+            file.functions.push(parser.function()?.into());
         } else if parser.eat("probe") {
             parser.probe(&mut file)?;
         } else if !parser.eat(";") {
@@ -181,7 +182,7 @@ impl Parser {
             self.expect("]")?;
         }
         let initial = if self.eat("=") { Some(self.literal()?) } else { None };
-        Ok(Global { name, initial, size, wraps, is_embedded: false })
+        Ok(Global { name, initial, size, wraps, is_embedded: self.is_embedded })
     }
 
     fn typed_name(&mut self) -> ScriptResult<(Name, Option<Type>)> {
@@ -200,7 +201,13 @@ impl Parser {
     fn function(&mut self) -> ScriptResult<Function> {
         let (name, result) = self.typed_name()?;
         let parameters = self.parenthesised(Self::typed_name)?;
-        Ok(Function { name, result, parameters, body: self.block()?, is_embedded: false })
+        Ok(Function {
+            name,
+            result,
+            parameters,
+            body: self.block()?,
+            is_embedded: self.is_embedded,
+        })
     }
 
     fn probe(&mut self, file: &mut File) -> ScriptResult<()> {
@@ -214,9 +221,11 @@ impl Parser {
                 true => (None, first),
                 false => (first, self.eat(",").then(|| self.block()).transpose()?),
             };
-            file.aliases.push(Alias { names, specs, prologue, epilogue, is_embedded: false });
+            file.aliases.push(
+                Alias { names, specs, prologue, epilogue, is_embedded: self.is_embedded }.into(),
+            );
         } else {
-            file.handlers.push(Handler { specs, body: self.block()? });
+            file.handlers.push(Handler { specs, body: self.block()? }.into());
         }
         Ok(())
     }

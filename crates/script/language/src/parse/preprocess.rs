@@ -181,7 +181,7 @@ fn compare_versions(left: &str, right: &str) -> Ordering {
     left.split('.').map(number).cmp(right.split('.').map(number))
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Macros {
     /// Each macro's parameters and body. The names of macros and parameters include their `@`.
     defined: FxHashMap<String, (Vec<String>, Vec<Spanned>)>,

@@ -5,12 +5,13 @@ use rustc_hash::FxHashSet;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-#[derive(Default)]
+/// Its parts are shared, so that our own tapsets are parsed only once.
+#[derive(Clone, Default)]
 pub struct File {
-    pub globals: Vec<Global>,
-    pub functions: Vec<Function>,
-    pub handlers: Vec<Handler>,
-    pub aliases: Vec<Alias>,
+    pub globals: Vec<Rc<Global>>,
+    pub functions: Vec<Rc<Function>>,
+    pub handlers: Vec<Rc<Handler>>,
+    pub aliases: Vec<Rc<Alias>>,
     /// Where the text ends.
     pub end: Span,
 }

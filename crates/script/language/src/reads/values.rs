@@ -114,8 +114,13 @@ fn offset(base: Formula, by: i64) -> Formula {
 fn apply(operator: Operator, left: Formula, right: Formula) -> Option<Formula> {
     use Arithmetic::*;
     let count = |count| match count {
-        Constant(count) => Constant(count & 63),
-        _ => binary(And, count, Constant(63)),
+        Constant(count) => Constant(count.max(0) & 63),
+        _ => {
+            // A negative count shifts nothing.
+            let is_negative = binary(ShiftRight, count.clone(), Constant(63));
+            let mask = binary(Multiply, binary(Subtract, Constant(1), is_negative), Constant(63));
+            binary(And, count, mask)
+        }
     };
     Some(match (operator, left, right) {
         (Operator::Concatenate, ..) => return None,

@@ -33,41 +33,44 @@ pub fn syscall_in(point: &Point) -> Option<&str> {
     ["syscall", "nd_syscall"].contains(&&*first.name).then_some(&call.name)
 }
 
-/// Parses a script, and adds what it uses of the libraries.
-pub fn parse_with_libraries(source: &Source, texts: &mut Texts) -> ScriptResult<File> {
-    let mut macros = Macros::default();
-    texts.add(source.name, source.text);
-    let mut read = |texts: &mut Texts, name: Option<&str>, text: &str| {
-        let text = match name {
-            Some(name) => texts.add(name, text),
-            None => texts.script(),
+/// The texts that have been parsed, and the macros that they define.
+#[derive(Clone, Default)]
+struct Reader {
+    texts: Texts,
+    macros: Macros,
+}
+
+thread_local! {
+    static OURS: (Reader, Vec<File>) = {
+        let mut reader = Reader::default();
+        let read = |(name, text)| {
+            let text = reader.texts.add(name, text, true);
+            parse::parse(&text, &[], &mut reader.macros).ok().expect("our own tapsets parse")
         };
-        parse::parse(text, source.arguments, &mut macros)
+        let files = EMBEDDED.map(read).into();
+        (reader, files)
     };
-    let mut ours = Vec::new();
-    for (name, text) in EMBEDDED {
-        ours.push(read(texts, Some(name), text)?);
-    }
-    let arguments = generated::arguments(source.arguments.len());
-    ours.push(read(texts, Some("tapsets/arguments"), &arguments)?);
+}
+
+/// Parses a script, and adds what it uses of the libraries. `texts` gets all that errors may point at.
+pub fn parse_with_libraries(source: &Source, texts: &mut Texts) -> ScriptResult<File> {
+    let (mut reader, mut ours) = OURS.with(Clone::clone);
+    *texts = reader.texts;
+    let mut read = |name: &str, text: &str, is_embedded| {
+        parse::parse(&texts.add(name, text, is_embedded), source.arguments, &mut reader.macros)
+    };
     if source.text.contains("@prometheus") {
-        read(texts, Some("tapsets/metrics"), &generated::metric_macros())?;
+        read("tapsets/metrics", &generated::metric_macros(), true)?;
     }
-    let mut libraries = Vec::new();
-    for (name, text) in source.tapsets {
-        libraries.push(read(texts, Some(name), text)?);
-    }
-    let script = read(texts, None, "")?;
+    let each = source.tapsets.iter().map(|(name, text)| read(name, text, false));
+    let mut libraries = each.collect::<ScriptResult<Vec<_>>>()?;
+    let script = read(source.name, source.text, false)?;
     if script.handlers.is_empty() {
         return Err(script.end.error("the script has no probes"));
     }
     let calls = generated::syscalls(libraries.iter().chain([&script]).flat_map(syscalls_named));
-    ours.push(read(texts, Some("tapsets/syscalls"), &calls)?);
-    for file in &mut ours {
-        file.functions.iter_mut().for_each(|function| function.is_embedded = true);
-        file.globals.iter_mut().for_each(|global| global.is_embedded = true);
-        file.aliases.iter_mut().for_each(|alias| alias.is_embedded = true);
-    }
+    ours.push(read("tapsets/syscalls", &calls, true)?);
+    ours.push(read("tapsets/arguments", &generated::arguments(source.arguments.len()), true)?);
     // The first definition of a name wins.
     libraries.extend(ours);
     link(script, libraries)
@@ -109,14 +112,7 @@ fn mentioned(script: &File) -> ScriptResult<FxHashSet<String>> {
 
 fn link(mut script: File, mut libraries: Vec<File>) -> ScriptResult<File> {
     let own = own_variables(&script);
-    for library in &mut libraries {
-        let names = script.aliases.iter().flat_map(|alias| &alias.names);
-        let taken: FxHashSet<_> = names.map(|name| name.point.to_string()).collect();
-        for mut alias in take(&mut library.aliases) {
-            alias.names.retain(|name| !taken.contains(&name.point.to_string()));
-            script.aliases.push(alias);
-        }
-    }
+    script.aliases.extend(libraries.iter_mut().flat_map(|library| take(&mut library.aliases)));
     loop {
         let mut wanted = mentioned(&script)?;
         let functions = script.functions.iter().map(|function| &function.name.text);

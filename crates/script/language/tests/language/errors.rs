@@ -14,7 +14,6 @@ fn errors_have_a_message_and_a_location() {
     for (script, expected) in [
         ("probe begin {\n\tx = 1 + \"ab\" }", "test:2:10\nx = 1 + \"ab\" }\n        ^^^^"),
         ("probe begin { prinln(1) }", "near names: println"),
-        ("probe begin { count = 1; print(cuont) }", "near names: count"),
         ("function f() %{ return; %} probe begin {}", "embedded C"),
         ("probe $1 { $x = 1 }", "writing to the traced program's variables"),
         ("probe $3 {}", "needs argument `$3`"),
@@ -26,8 +25,11 @@ fn errors_have_a_message_and_a_location() {
         ("global s probe begin { print(@avg(s)) }", "has no values"),
         ("probe begin { printf(\"%d\") }", "takes 1, and was given 0"),
         ("probe timer.jiffies(1) {}", "`timer.jiffies(1)` is not supported"),
-        ("probe f!, begin {}", "`begin` cannot follow"),
-        ("probe f.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}!, g {}", "over 1000 points"),
+        ("probe process.f!, begin {}", "`begin` cannot follow"),
+        (
+            "probe process.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}.{a,b,c,d}!, process.g {}",
+            "over 1000 points",
+        ),
         ("probe $1 { x = 1; print(&x) }", "`&` takes a `$variable`"),
         ("probe $1 { print(&$$parms) }", "`&` takes a `$variable`"),
         ("probe $1 { print(@var(\"@a.c\")) }", "name@file"),
@@ -68,4 +70,11 @@ fn an_uncaught_error_runs_error_probes_instead_of_end_probes() {
                     probe error { print("error") }"#;
     let (output, result) = run(compile_with(script, ARGUMENTS).unwrap());
     assert_eq!((output.as_str(), result.unwrap_err().message.as_str()), ("1error", "no"));
+}
+
+#[test]
+fn a_local_with_no_value_gets_a_warning_with_near_names() {
+    let script = compile_with("probe begin { count = 1; print(cuont) }", &[]).unwrap();
+    let advice: Vec<_> = script.warnings().map(|warning| warning.advice).collect();
+    assert_eq!(advice, ["near names: count"]);
 }

@@ -31,7 +31,7 @@ fn addresses_are_followed_to_their_sources() {
     const PRELUDE: &str = "global g, table
         function field(p, n) { return user_long(p + 8 * n) }
         function last(p) { return p ? last(user_long(p)) : 0 }
-        probe alias = f { base = 16 }";
+        probe alias = process.f { base = 16 }";
     for (body, expected) in [
         ("user_string($a + 4 - 1)", "(n0+3)"),
         ("user_long(user_uint32(pointer_arg(2)))", "arg2 4[arg2]"),

@@ -1,7 +1,8 @@
 //! A kprobe's hit, as a script's handler sees it.
 
+use super::site::Site;
+use super::syscall;
 use super::values::{Extraction, STACK_BYTES};
-use super::{Site, syscall};
 use crate::limits::is_from_entry;
 use tracewright_binary::{Term, TermContext};
 use tracewright_fetch::Snapshot;

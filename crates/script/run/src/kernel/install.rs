@@ -1,8 +1,9 @@
 //! Finds the places that a script names in the kernel, and installs their probes.
 
+use super::KernelHandlers;
 use super::point::Target;
+use super::site::Site;
 use super::values::Planner;
-use super::{KernelHandlers, Site};
 use crate::console::Console;
 use crate::points::{PointKind, ResolvedPoint};
 use std::cell::LazyCell;

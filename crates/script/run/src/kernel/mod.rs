@@ -3,6 +3,7 @@
 mod hit;
 mod install;
 mod point;
+mod site;
 mod syscall;
 mod types;
 mod values;
@@ -14,41 +15,17 @@ use super::processes::Processes;
 use crate::console::Output;
 use hit::KernelHit;
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use site::Site;
 use tracewright_analysis::OpenCalls;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Body, EventTypeId, Record};
 use tracewright_schema::Values;
-use tracewright_script::{EntryValues, KernelSymbol, Probe, Runner};
+use tracewright_script::{EntryValues, KernelSymbol, Runner};
 use tracewright_uprobe::kprobes::{self, Payload, SymbolAt};
-
-const NO_BTF: &str = "this kernel has no BTF";
-const BTF_ADVICE: &str = "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF";
 
 pub fn symbol_at(address: u64) -> Option<KernelSymbol> {
     let SymbolAt { name, module, offset, size } = kprobes::symbol_at(address)?;
     Some(KernelSymbol { name, module, offset, size })
-}
-
-/// One probe of the script, at one place.
-struct Site {
-    /// The probe's index in the script.
-    index: usize,
-    probe: Arc<Probe>,
-    place: point::Match,
-    is_return: bool,
-    plan: values::Plan,
-}
-
-impl Site {
-    /// Whether it has a probe at the entry too, whose hits are paired with those at the return.
-    fn awaits_return(&self) -> bool {
-        self.is_return && self.plan.entry.is_some()
-    }
-
-    fn is_syscall(&self) -> bool {
-        matches!(self.place.target, point::Target::Syscall(_))
-    }
 }
 
 /// What a handler at a return may need of the call's entry.

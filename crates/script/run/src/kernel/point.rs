@@ -1,5 +1,6 @@
 //! Probe points in the kernel, and the places that they name.
 
+use super::types::{BTF_ADVICE, NO_BTF};
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use tracewright_abi::Arch;
@@ -181,7 +182,7 @@ impl KernelPoint {
                 return Diagnostic::new(format!("the kernel has no code at {address:#x}"), advice);
             }
             Self::Tracepoint(_) if types.is_empty() => {
-                return Diagnostic::new(super::NO_BTF, super::BTF_ADVICE);
+                return Diagnostic::new(NO_BTF, BTF_ADVICE);
             }
             Self::Tracepoint(glob) => {
                 let advice = offer(nearest(glob, types.tracepoints()), "`list kernel` shows them");

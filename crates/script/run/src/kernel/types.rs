@@ -6,6 +6,9 @@ use tracewright_pattern::nearest;
 use tracewright_script::Step;
 use tracewright_uprobe::kprobes::{Btf, Member, Shape, TypeId};
 
+pub const NO_BTF: &str = "this kernel has no BTF";
+pub const BTF_ADVICE: &str = "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF";
+
 /// Where a value is.
 enum Location {
     /// The term is the value, in a whole word.

@@ -1,8 +1,8 @@
 //! Works out what a handler can have at one place in the kernel, and what its probes take for it.
 
 use super::point::{Match, Target};
-use super::types::Typed;
-use super::{BTF_ADVICE, NO_BTF, syscall};
+use super::syscall;
+use super::types::{BTF_ADVICE, NO_BTF, Typed};
 use crate::limits::is_from_entry;
 use crate::value_planner::{MAX_STRING_SIZE, operator, product};
 use std::cell::LazyCell;
