@@ -17,6 +17,7 @@ mod entries;
 mod error;
 mod feed;
 mod fields;
+mod formulas;
 mod hit;
 mod kernel;
 mod limits;

@@ -1,20 +1,19 @@
 //! Works out, for one probe at one site, how each value follows from a snapshot.
 
 use crate::binding::{MissingValue, Origin};
-use crate::limits::is_from_entry;
+use crate::formulas::Operands;
 use std::path::Path;
 use tracewright_binary::{
     self as binary, Access, Binary, Convention, DebugSearch, Expression, ExpressionError, Form,
-    Operator, ProbePosition, Symbolizer, Term, Type, ValuePlan,
+    ProbePosition, Symbolizer, Term, Type, ValuePlan,
 };
 use tracewright_capture::find_on_path;
 use tracewright_capture::{FetchRequests, Module, Site};
 use tracewright_pattern::{ModulePattern, nearest};
-use tracewright_script::{Arithmetic, Extent, Formula, Probe, Root, Step, TargetValue};
+use tracewright_script::{Extent, Formula, Probe, Root, Step, TargetValue};
 
 /// The most that a probe takes of a string.
 pub const MAX_STRING_SIZE: usize = 4096;
-const MAX_CHOICES: usize = 64;
 
 /// How a value is worked out from a snapshot of registers and memory.
 #[derive(Clone)]
@@ -43,10 +42,6 @@ fn expression_error(cause: &str) -> ExpressionError {
 impl ValuePlanner<'_> {
     pub fn convention(&self) -> Convention {
         Convention::of(self.module.binary().arch())
-    }
-
-    fn is_at_exit(&self, need: &TargetValue) -> bool {
-        self.is_return && !is_from_entry(need)
     }
 
     fn position(&self, is_at_exit: bool) -> ProbePosition {
@@ -158,52 +153,6 @@ impl ValuePlanner<'_> {
             (variable.name, symbolizer.read(position, &expression).unwrap_or(ValuePlan::Hidden))
         });
         each.collect()
-    }
-
-    /// Every term that a formula can be at that moment. None if one is not known by then.
-    fn terms(&self, formula: &Formula, is_at_exit: bool) -> Option<Vec<Term>> {
-        Some(match formula {
-            Formula::Constant(number) => vec![Term::Constant(number.cast_unsigned())],
-            Formula::Argument(number) => {
-                vec![(!is_at_exit).then(|| self.convention().argument(*number as usize))?]
-            }
-            Formula::Register(name) => {
-                Vec::from_iter(self.convention().register_named(name).map(Term::Register))
-            }
-            Formula::TargetValue(index) => {
-                let need = Some(&self.probe.needs[*index])
-                    .filter(|it| self.is_at_exit(it) == is_at_exit)?;
-                let readings = self
-                    .choices(need)?
-                    .into_iter()
-                    .filter_map(|inputs| self.read(need, inputs).ok());
-                readings
-                    .filter_map(|it| {
-                        if let ValuePlan::Number { bits, .. } = it { Some(bits) } else { None }
-                    })
-                    .collect()
-            }
-            Formula::Load { address, size } => {
-                self.terms(address, is_at_exit)?.into_iter().map(|it| it.load(*size)).collect()
-            }
-            Formula::Binary(arithmetic, a, b) => {
-                let pairs = product(&[self.terms(a, is_at_exit)?, self.terms(b, is_at_exit)?])?;
-                pairs
-                    .iter()
-                    .map(|pair| pair[0].clone().with(operator(*arithmetic), pair[1].clone()))
-                    .collect()
-            }
-        })
-    }
-
-    /// Every list of inputs that the need can have.
-    fn choices(&self, need: &TargetValue) -> Option<Vec<Vec<Term>>> {
-        let terms = |formulas: &Vec<Formula>| {
-            let all: Option<Vec<_>> =
-                formulas.iter().map(|it| self.terms(it, self.is_at_exit(need))).collect();
-            Some(all?.concat()).filter(|_| !formulas.is_empty())
-        };
-        product(&need.inputs.iter().map(terms).collect::<Option<Vec<_>>>()?)
     }
 
     pub fn origin(&self, need: &TargetValue, fetches: &mut FetchRequests) -> Origin {
@@ -346,6 +295,30 @@ impl ValuePlanner<'_> {
     }
 }
 
+impl Operands for ValuePlanner<'_> {
+    fn is_return(&self) -> bool {
+        self.is_return
+    }
+
+    fn argument(&self, number: u32, is_at_exit: bool) -> Option<Vec<Term>> {
+        (!is_at_exit).then(|| vec![self.convention().argument(number as usize)])
+    }
+
+    fn register(&self, name: &str, _is_at_exit: bool) -> Option<Term> {
+        self.convention().register_named(name).map(Term::Register)
+    }
+
+    fn target_value(&self, index: usize, is_at_exit: bool) -> Option<Vec<Term>> {
+        let need = Some(&self.probe.needs[index]).filter(|it| self.is_at_exit(it) == is_at_exit)?;
+        let each =
+            self.choices(need)?.into_iter().filter_map(|inputs| match self.read(need, inputs) {
+                Ok(ValuePlan::Number { bits, .. }) => Some(bits),
+                _ => None,
+            });
+        Some(each.collect())
+    }
+}
+
 fn form_of(pretty: u8) -> Form {
     if pretty == 0 { Form::Number } else { Form::Pretty { is_deep: pretty > 1 } }
 }
@@ -359,27 +332,4 @@ fn types_in(name: &str) -> Result<Symbolizer, ExpressionError> {
     let binary = Binary::open(&find_on_path(Path::new(name)).unwrap_or(name.into()))
         .map_err(|it| expression_error(&it.to_string()))?;
     Ok(Symbolizer::new(binary.into(), &DebugSearch::default()))
-}
-
-/// Each way to take one of each. None if there are too many.
-pub fn product(lists: &[Vec<Term>]) -> Option<Vec<Vec<Term>>> {
-    lists.iter().try_fold(vec![Vec::new()], |heads: Vec<Vec<Term>>, list| {
-        let longer = heads.iter().flat_map(|head| {
-            list.iter().map(move |last| [head, std::slice::from_ref(last)].concat())
-        });
-        (heads.len() * list.len() <= MAX_CHOICES).then(|| longer.collect())
-    })
-}
-
-pub fn operator(arithmetic: Arithmetic) -> Operator {
-    match arithmetic {
-        Arithmetic::Add => Operator::Add,
-        Arithmetic::Subtract => Operator::Subtract,
-        Arithmetic::Multiply => Operator::Multiply,
-        Arithmetic::And => Operator::And,
-        Arithmetic::Or => Operator::Or,
-        Arithmetic::ShiftLeft => Operator::ShiftLeft,
-        Arithmetic::ShiftRight => Operator::ShiftRight,
-        Arithmetic::ShiftRightSigned => Operator::ShiftRightSigned,
-    }
 }

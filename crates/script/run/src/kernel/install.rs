@@ -1,8 +1,8 @@
 //! Finds the places that a script names in the kernel, and installs their probes.
 
 use super::KernelHandlers;
-use super::point::Target;
 use super::site::Site;
+use super::target::Target;
 use super::values::Planner;
 use crate::console::Console;
 use crate::points::{PointKind, ResolvedPoint};

@@ -5,6 +5,7 @@ mod install;
 mod point;
 mod site;
 mod syscall;
+mod target;
 mod types;
 mod values;
 

@@ -1,5 +1,6 @@
 //! Probe points in the kernel, and the places that they name.
 
+use super::target::Target;
 use super::types::{BTF_ADVICE, NO_BTF};
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -7,8 +8,8 @@ use tracewright_abi::Arch;
 use tracewright_binary::Argument::{self, Number, Text};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_pattern::{Glob, nearest};
-use tracewright_syscalls::{Signature, Table};
-use tracewright_uprobe::kprobes::{Btf, Function, Symbols};
+use tracewright_syscalls::Table;
+use tracewright_uprobe::kprobes::{Btf, Symbols};
 
 /// The kernel removes probes one by one, and waits for RCU at each.
 const MAX_FUNCTIONS: usize = 2000;
@@ -29,15 +30,6 @@ pub enum KernelPoint {
         is_return: bool,
     },
     /// `timer.profile`, with its rate in hertz.
-    Profile(u64),
-}
-
-/// What a probe is attached to.
-pub enum Target {
-    Function(Function),
-    Address(u64),
-    Tracepoint,
-    Syscall(&'static Signature),
     Profile(u64),
 }
 

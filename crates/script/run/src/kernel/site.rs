@@ -1,6 +1,7 @@
 //! A probe at a place in the kernel.
 
-use super::point::{Match, Target};
+use super::point::Match;
+use super::target::Target;
 use super::values::Plan;
 use std::sync::Arc;
 use tracewright_script::Probe;

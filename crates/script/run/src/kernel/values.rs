@@ -1,27 +1,25 @@
 //! Works out what a handler can have at one place in the kernel, and what its probes take for it.
 
-use super::point::{Match, Target};
+use super::point::Match;
 use super::syscall;
+use super::target::{Target, convention};
 use super::types::{BTF_ADVICE, NO_BTF, Typed};
+use crate::formulas::Operands;
 use crate::limits::is_from_entry;
-use crate::value_planner::{MAX_STRING_SIZE, operator, product};
+use crate::value_planner::MAX_STRING_SIZE;
 use std::cell::LazyCell;
 use tracewright_abi::Arch;
-use tracewright_binary::{Convention, Term, Type};
+use tracewright_binary::{Term, Type};
 use tracewright_capture::FetchRequests;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_fetch::Program;
-use tracewright_script::{Extent, Formula, Probe, Root, Script, Span, Step, TargetValue};
+use tracewright_script::{Extent, Probe, Root, Script, Span, Step, TargetValue};
 use tracewright_syscalls::Signature;
 use tracewright_uprobe::Scope;
 use tracewright_uprobe::kprobes::{Btf, Shape, TypeId, pseudo};
 
 /// Room for 64 frames of the kernel's stack.
 pub const STACK_BYTES: usize = 64 * 8;
-
-pub fn convention() -> Convention {
-    Convention::of(Arch::HOST)
-}
 
 /// How a target value follows from a snapshot.
 pub enum Extraction {
@@ -44,41 +42,6 @@ pub struct Plan {
     pub exit: Option<Program>,
 }
 
-impl Target {
-    fn has_registers(&self) -> bool {
-        !matches!(self, Self::Tracepoint | Self::Syscall(_))
-    }
-
-    /// None if the probe does not have it.
-    pub fn register(&self, name: &str, is_at_exit: bool) -> Option<Term> {
-        let number = match name {
-            "task" => return Some(Term::Register(pseudo::TASK)),
-            "cpu" => return Some(Term::Register(pseudo::CPU)),
-            _ if !self.has_registers() => return (name == "address").then_some(Term::Constant(0)),
-            "address" => convention().program_counter(),
-            _ => convention().register_named(name)?,
-        };
-        let is_breakpoint = !is_at_exit && !matches!(self, Self::Profile(_));
-        match (Arch::HOST, number) {
-            // The kernel does not save these at a return.
-            (Arch::Arm, 12..) if is_at_exit => None,
-            // The breakpoint has run.
-            (Arch::X86_64, 16) if is_breakpoint => Some(Term::Bias.plus(-1)),
-            _ if number == convention().program_counter() => Some(Term::Bias),
-            _ => Some(Term::Register(number)),
-        }
-    }
-
-    /// The argument with this number, counting from 1.
-    pub fn argument(&self, number: u32) -> Option<Term> {
-        match self {
-            Self::Function(_) => Some(convention().argument(number as usize)),
-            Self::Syscall(_) => syscall::register(number.checked_sub(1)? as usize),
-            _ => None,
-        }
-    }
-}
-
 pub struct Planner<'a> {
     pub probe: &'a Probe,
     pub place: &'a Match,
@@ -91,10 +54,6 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     fn types(&self) -> &Btf {
         self.module_types.unwrap_or_else(|| self.kernel_types)
-    }
-
-    fn is_at_exit(&self, need: &TargetValue) -> bool {
-        self.is_return && !is_from_entry(need)
     }
 
     /// The parameters of a function or a tracepoint, each with its type and its word.
@@ -226,37 +185,10 @@ impl Planner<'_> {
         })
     }
 
-    /// Every term that a formula can be. It has none if it uses a value that is not there, which the
-    /// handler cannot get past either.
-    fn terms(&self, formula: &Formula, is_at_exit: bool) -> Option<Vec<Term>> {
-        let target = &self.place.target;
-        Some(match formula {
-            Formula::Constant(number) => vec![Term::Constant(number.cast_unsigned())],
-            Formula::Argument(1) if is_at_exit => vec![syscall::first_at_return()],
-            Formula::Argument(number) => Vec::from_iter(target.argument(*number)),
-            Formula::Register(name) => Vec::from_iter(target.register(name, is_at_exit)),
-            Formula::TargetValue(index) => self.numbers(&self.probe.needs[*index])?,
-            Formula::Load { address, size } => {
-                self.terms(address, is_at_exit)?.into_iter().map(|it| it.load(*size)).collect()
-            }
-            Formula::Binary(arithmetic, a, b) => {
-                let pairs = product(&[self.terms(a, is_at_exit)?, self.terms(b, is_at_exit)?])?;
-                pairs
-                    .iter()
-                    .map(|it| it[0].clone().with(operator(*arithmetic), it[1].clone()))
-                    .collect()
-            }
-        })
-    }
-
     /// A need's term for each choice of its inputs. None if those are not known at the probe.
     fn numbers(&self, need: &TargetValue) -> Option<Vec<Term>> {
-        let terms = |formulas: &Vec<Formula>| {
-            let all = formulas.iter().map(|it| self.terms(it, self.is_at_exit(need)));
-            Some(all.collect::<Option<Vec<_>>>()?.concat()).filter(|_| !formulas.is_empty())
-        };
-        let choices = product(&need.inputs.iter().map(terms).collect::<Option<Vec<_>>>()?)?;
-        Some(choices.into_iter().filter_map(|inputs| self.number(need, inputs).ok()).collect())
+        let choices = self.choices(need)?.into_iter();
+        Some(choices.filter_map(|inputs| self.number(need, inputs).ok()).collect())
     }
 
     fn parent(&self) -> Option<Term> {
@@ -397,6 +329,26 @@ impl Planner<'_> {
             .filter_map(|&it| target.argument(it))
             .for_each(|it| requests.entry.value(it));
         requests
+    }
+}
+
+impl Operands for Planner<'_> {
+    fn is_return(&self) -> bool {
+        self.is_return
+    }
+
+    /// At a return, only a system call's arguments are asked for.
+    fn argument(&self, number: u32, is_at_exit: bool) -> Option<Vec<Term>> {
+        let moved = (number == 1 && is_at_exit).then(syscall::first_at_return);
+        Some(Vec::from_iter(moved.or(self.place.target.argument(number))))
+    }
+
+    fn register(&self, name: &str, is_at_exit: bool) -> Option<Term> {
+        self.place.target.register(name, is_at_exit)
+    }
+
+    fn target_value(&self, index: usize, _is_at_exit: bool) -> Option<Vec<Term>> {
+        self.numbers(&self.probe.needs[index])
     }
 }
 

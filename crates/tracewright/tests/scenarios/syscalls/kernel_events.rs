@@ -6,14 +6,14 @@ use crate::lab::Lab;
 fn a_tracepoint_has_typed_fields_and_an_exact_count() {
     let lab = Lab::new();
     let command = "sh -c '/bin/true; /bin/true; /bin/echo'";
-    lab.sh(&format!("tracewright record --kernel-event 'sched:sched_process_ex*' {command}"));
+    lab.sh(&format!("tracewright record --kernel-event 'sched:sched_process_*' {command}"));
     let events = lab.records("event", "");
     let execs = events.iter().filter(|event| event["name"] == "sched:sched_process_exec");
     let execs: Vec<_> = execs.collect();
     assert_eq!(execs.len(), 4);
     assert_eq!(execs[3]["fields"]["filename"], "/bin/echo");
     assert_eq!(execs[3]["fields"]["pid"], execs[3]["pid"]);
-    assert_eq!(lab.report("--view events").row("name", "sched:sched_process_exit")["count"], 4);
+    assert_eq!(lab.report("--view events").row("name", "sched:sched_process_fork")["count"], 3);
 }
 
 #[test]
