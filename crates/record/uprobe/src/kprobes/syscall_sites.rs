@@ -8,9 +8,11 @@ use crate::ring::{Counters, Maps};
 use crate::scope::Filter;
 use crate::syscalls::convention::{HOST, load_from_kernel, load_is_narrow};
 use std::os::fd::OwnedFd;
+use tracewright_abi::Arch;
 
 const SAVED_AT: i16 = stack::OWN;
 const TEMPORARY: i16 = stack::OWN - 8;
+const LINK: i16 = stack::OWN - 16;
 
 fn start() -> Assembler {
     let mut code = Assembler::default();
@@ -29,6 +31,9 @@ pub fn prologue(filter: &Filter, sites: &OwnedFd, is_return: bool) -> Assembler 
         code.load(Eight, R2, Context, 8);
     }
     code.store(Four, Frame, TEMPORARY, R2);
+    if is_return {
+        restore_number_of_exec(&mut code);
+    }
     code.set_map(R1, sites);
     code.set_sum(R2, Frame, TEMPORARY);
     code.call(Helper::MapLookupElem);
@@ -41,6 +46,27 @@ pub fn prologue(filter: &Filter, sites: &OwnedFd, is_return: bool) -> Assembler 
     load_is_narrow(&mut code, SAVED_AT, TEMPORARY);
     code.exit_unless(Equal, R2, 0);
     code
+}
+
+/// An exec may clear the register that has the call's number. It then clears the link register too,
+/// which tells it from the real call 0.
+fn restore_number_of_exec(code: &mut Assembler) {
+    const EXECVE: i32 = 11;
+    let (link_offset, width) = match Arch::HOST {
+        Arch::Arm => (14 * 4, Four),
+        Arch::Ppc64Le => (36 * 8, Eight),
+        _ => return,
+    };
+    let done = code.label();
+    code.load(Four, R2, Frame, TEMPORARY);
+    code.jump_if(NotEqual, R2, 0, done);
+    code.load(Eight, R3, Frame, SAVED_AT);
+    load_from_kernel(code, link_offset, LINK);
+    code.load(width, R2, Frame, LINK);
+    code.jump_if(NotEqual, R2, 0, done);
+    code.set(R2, EXECVE);
+    code.store(Four, Frame, TEMPORARY, R2);
+    code.place(done);
 }
 
 /// The program that counts the calls of 32-bit programs, whose numbers are not those of the sites.

@@ -40,7 +40,8 @@ fn warned(finished: &Finished, words: &str) -> u64 {
 #[test]
 fn without_kprobes_or_root_the_command_does_not_start() {
     let has_kprobes = std::fs::exists("/sys/bus/event_source/devices/kprobe").unwrap();
-    let cause = if has_kprobes { "kprobes need root" } else { "this kernel has no kprobes" };
+    let cause =
+        if has_kprobes { "probes in the kernel need root" } else { "this kernel has no kprobes" };
     for subject in ["", "-- echo started"] {
         let line = format!(
             "{} tracewright run -e 'probe kernel.function(\"kernel_clone\") {{}}' {subject}",

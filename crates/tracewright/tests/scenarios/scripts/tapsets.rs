@@ -14,11 +14,12 @@ fn printed(script: &str, command: &str) -> String {
 #[test]
 fn a_system_call_has_its_variables() {
     let script = r#"probe syscall.write { if (count == 3) println(name, " ", fd, " ", argstr) }
+        probe syscall.execve.return { println(name, " ", retval) }
         probe syscall.chdir { println(filename, " ", filename_unquoted) }
         probe syscall.chdir.return { println(retval, " ", retstr, " ", user_string(@entry(pointer_arg(1)))) }"#;
     assert_eq!(
         printed(script, "sh -c 'exec >/dev/null 2>&1; echo hi; cd /absent || true'"),
-        "write 1 1, \"hi\\n\", 3\n\"/absent\" /absent\n-2 -1 ENOENT (No such file or directory) /absent\n"
+        "execve 0\nwrite 1 1, \"hi\\n\", 3\n\"/absent\" /absent\n-2 -1 ENOENT (No such file or directory) /absent\n"
     );
 }
 
