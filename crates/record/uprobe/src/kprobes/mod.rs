@@ -81,7 +81,7 @@ pub struct Kprobes {
 }
 
 impl Kprobes {
-    /// Checks that we may use kprobes, starts to track the threads in `scope`, and reads the
+    /// Checks that we may probe the kernel, starts to track the threads in `scope`, and reads the
     /// kernel's symbols. It plants no probe yet.
     pub fn open(scope: Scope) -> Result<(Self, Symbols), Diagnostic> {
         let arch = support::check_requirements("probes in the kernel")?;

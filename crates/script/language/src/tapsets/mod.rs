@@ -4,7 +4,7 @@
 mod generated;
 
 use crate::error::{ScriptResult, Texts};
-use crate::parse::{self, AstNode, File, Macros};
+use crate::parse::{self, AstKind, AstNode, File, Macros};
 use crate::{Point, Source, points};
 use rustc_hash::FxHashSet;
 use std::mem::take;
@@ -90,7 +90,13 @@ fn own_variables(script: &File) -> FxHashSet<String> {
     let functions = script.functions.iter().map(|function| &function.body);
     let aliases = script.aliases.iter().flat_map(|alias| &alias.prologue);
     for body in handlers.chain(functions).chain(aliases) {
-        body.walk(&mut |node: &AstNode| names.extend(node.assigned_name().map(str::to_owned)));
+        body.walk(&mut |node: &AstNode| match &node.kind {
+            AstKind::Foreach { keys, value, .. } => {
+                names.extend(keys.iter().chain(value).map(|name| name.text.clone()));
+            }
+            AstKind::Try(name) => names.extend(name.iter().map(|name| name.text.clone())),
+            _ => names.extend(node.assigned_name().map(str::to_owned)),
+        });
     }
     // Our macros assign to these.
     names.retain(|name| !name.starts_with("__"));

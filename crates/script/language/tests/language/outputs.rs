@@ -3,6 +3,7 @@
 use crate::host::check;
 
 pub const CASES: &[(&str, &str)] = &[
+    ("global a probe begin { a[4] = 1; foreach (argv in a) print(argv) }", "4"),
     (r#"probe begin { n = -1; print(9 << n, " ", 9 >> n) }"#, "9 9"),
     (
         "probe a.x = begin { print(1) } probe b = a { } probe b.x = begin { print(2) } probe b.x { }",
