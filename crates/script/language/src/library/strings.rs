@@ -35,7 +35,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         check_length(whole.len() - count * old.len() + count * new.len())?;
         Ok(whole.replace(old, new).into())
     }),
-    text("zeros_to_spaces", &[Text], |_, a| Ok(a[0].text().replace('\0', " ").into())),
+    text("words_from_hex", &[Text], words_from_hex),
     text("tokenize", &[Text, Text], tokenize),
     text("text_str", &[Text], |_, a| escape(&a[0], "")),
     text("string_quoted", &[Text], |_, a| escape(&a[0], "\"")),
@@ -50,6 +50,14 @@ fn escape(text: &RuntimeValue, quote: &str) -> BuiltinResult {
     let escaped = text.text().as_bytes().escape_ascii().to_string().replace("\\'", "'");
     check_length(escaped.len())?;
     Ok(format!("{quote}{escaped}{quote}").into())
+}
+
+/// Turns what `%M` prints into text, with a space for each zero byte.
+fn words_from_hex(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {
+    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    let bytes: Option<Vec<_>> = arguments[0].text().as_bytes().chunks(2).map(byte).collect();
+    let bytes = bytes.ok_or("this is not hexadecimal")?;
+    Ok(String::from_utf8_lossy(&bytes).replace('\0', " ").into())
 }
 
 fn strtol(_: &mut Machine, arguments: &[RuntimeValue]) -> BuiltinResult {

@@ -91,3 +91,14 @@ fn what_is_lacking_is_named_before_the_start() {
     refused(as_user(), "syscall.read { }", &["root"]);
     assert!(!lab.path("ran").exists());
 }
+
+#[test]
+fn a_command_line_is_whole_with_no_environment_and_with_bytes_that_are_not_text() {
+    let lab = Lab::new();
+    let run =
+        "env -i bin/tracewright run -e 'probe kprocess.exec_complete { print(cmdline_str()) }'";
+    let printed = |words: &str| lab.sh(&format!("{run} -- /bin/true {words}")).stdout;
+    assert_eq!(printed("a b"), "/bin/true a b");
+    assert_eq!(printed(r"aaaaaé $'\xff' x"), "/bin/true aaaaaé \u{fffd} x");
+    assert_eq!(printed(&"x".repeat(600)).len(), 511);
+}
