@@ -129,7 +129,7 @@ fn medians_table(names: &[&str], all: &[Series]) -> String {
     table::align(rows, 1)
 }
 
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     let last = values.len().checked_sub(1)?;

@@ -4,7 +4,7 @@ use super::calls::shell;
 use super::verdict::Target::{AtLeast, AtMost};
 use super::verdict::Verdict;
 use super::watching::numbers;
-use super::{Bench, Benchmark};
+use super::{Bench, Benchmark, interleave};
 use crate::process;
 use anyhow::{Result, ensure};
 
@@ -42,9 +42,7 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
     process::run(&mut shell(bench, "gcc -O2 $SOURCES/reads.c -o reads"))?;
     let rounds = (0..ROUNDS).map(|_| round(bench)).collect::<Result<Vec<_>>>()?;
     let median = |figure: &dyn Fn(&[f64; 4]) -> f64| {
-        let mut all: Vec<_> = rounds.iter().map(figure).collect();
-        all.sort_by(f64::total_cmp);
-        all[ROUNDS / 2]
+        interleave::median(rounds.iter().map(figure)).expect("there are rounds")
     };
     let [strace, kernel, agent, unselected] = [0, 1, 2, 3].map(|way| median(&|it| it[way]));
     println!(

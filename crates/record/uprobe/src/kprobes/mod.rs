@@ -70,6 +70,8 @@ pub enum Place<'a> {
 /// The kprobes of one run, and the ring that their hits go to. Dropping it removes them.
 pub struct Kprobes {
     arch: Arch,
+    /// `None` if the kernel has no kprobes.
+    pmu: Option<KprobePmu>,
     kernel_start: u64,
     ring: Ring,
     filter: Filter,
@@ -96,12 +98,17 @@ impl Kprobes {
         let ring = Ring::new(Settings::default().ring_bytes).map_err(crate::refusal::of_bpf)?;
         let filter = Filter::start(scope, arch, ring.maps(), size_of::<u64>())?;
         let kernel_start = symbols.kernel_start(arch);
-        let (links, other_links) = Default::default();
-        let counts_narrow_calls = false;
-        Ok((
-            Self { arch, kernel_start, ring, filter, links, other_links, counts_narrow_calls },
-            symbols,
-        ))
+        let kprobes = Self {
+            arch,
+            pmu: KprobePmu::find(),
+            kernel_start,
+            ring,
+            filter,
+            links: HashMap::new(),
+            other_links: Vec::new(),
+            counts_narrow_calls: false,
+        };
+        Ok((kprobes, symbols))
     }
 
     /// Says so if the kernel's functions cannot be probed. Its tracepoints need no kprobes.
@@ -222,7 +229,7 @@ impl Kprobes {
             Place::Return(_) => KprobeKind::Return,
             Place::Entry(_) | Place::Instruction(_) => KprobeKind::Instruction,
         };
-        let event = KprobePmu::find().ok_or(NO_KPROBES)?.open(at, kind).map_err(explain)?;
+        let event = self.pmu.ok_or(NO_KPROBES)?.open(at, kind).map_err(explain)?;
         let link = bpf::link_perf_event(program.0.as_fd(), event, site.into());
         self.links.insert(site, move_above_soft_limit(link.map_err(explain)?));
         Ok(())

@@ -27,12 +27,11 @@ pub fn prologue(filter: &Filter, sites: &OwnedFd, is_return: bool) -> Assembler 
     let mut code = start();
     if is_return {
         load_from_kernel(&mut code, i32::from(HOST.number) * size_of::<usize>() as i32, TEMPORARY);
+        code.store(Four, Frame, TEMPORARY, R2);
+        restore_number_of_exec(&mut code);
     } else {
         code.load(Eight, R2, Context, 8);
-    }
-    code.store(Four, Frame, TEMPORARY, R2);
-    if is_return {
-        restore_number_of_exec(&mut code);
+        code.store(Four, Frame, TEMPORARY, R2);
     }
     code.set_map(R1, sites);
     code.set_sum(R2, Frame, TEMPORARY);

@@ -33,31 +33,26 @@ pub fn syscall_in(point: &Point) -> Option<&str> {
     ["syscall", "nd_syscall"].contains(&&*first.name).then_some(&call.name)
 }
 
-/// The texts that have been parsed, and the macros that they define.
-#[derive(Clone, Default)]
-struct Reader {
-    texts: Texts,
-    macros: Macros,
-}
-
 thread_local! {
-    static OURS: (Reader, Vec<File>) = {
-        let mut reader = Reader::default();
+    /// Our own tapsets: their texts, their macros and their syntax trees.
+    static OURS: (Texts, Macros, Vec<File>) = {
+        let mut texts = Texts::default();
+        let mut macros = Macros::default();
         let read = |(name, text)| {
-            let text = reader.texts.add(name, text, true);
-            parse::parse(&text, &[], &mut reader.macros).ok().expect("our own tapsets parse")
+            let text = texts.add(name, text, true);
+            parse::parse(&text, &[], &mut macros).ok().expect("our own tapsets parse")
         };
         let files = EMBEDDED.map(read).into();
-        (reader, files)
+        (texts, macros, files)
     };
 }
 
 /// Parses a script, and adds what it uses of the libraries. `texts` gets all that errors may point at.
 pub fn parse_with_libraries(source: &Source, texts: &mut Texts) -> ScriptResult<File> {
-    let (mut reader, mut ours) = OURS.with(Clone::clone);
-    *texts = reader.texts;
+    let (our_texts, mut macros, mut ours) = OURS.with(Clone::clone);
+    *texts = our_texts;
     let mut read = |name: &str, text: &str, is_embedded| {
-        parse::parse(&texts.add(name, text, is_embedded), source.arguments, &mut reader.macros)
+        parse::parse(&texts.add(name, text, is_embedded), source.arguments, &mut macros)
     };
     if source.text.contains("@prometheus") {
         read("tapsets/metrics", &generated::metric_macros(), true)?;
