@@ -70,6 +70,13 @@ pub enum Access {
     Member(String),
     /// The element at this index of an array, a slice or a pointer.
     Element(Term),
+    /// The object at another address.
+    At {
+        /// That address.
+        address: Term,
+        /// Whether the object has the value's own type, and not the type that the value points to.
+        is_own_type: bool,
+    },
 }
 
 /// What an expression reads of the value that it names.

@@ -125,6 +125,12 @@ pub enum Step {
     Member(String),
     /// `[i]`: an element of an array. The index is one of the inputs.
     Index,
+    /// Leaves the value behind, and goes on with an object at the address that the next input gives.
+    /// So a local gets the type of the pointer that it was set to.
+    At {
+        /// Whether the object has the value's own type, and not the type that the value points to.
+        is_own_type: bool,
+    },
 }
 
 /// A symbolic expression for an integer, which can be evaluated at the hit without running the

@@ -2,8 +2,10 @@
 
 use crate::error::ScriptResult;
 use crate::parse::{Alias, AstNode, File, PointSpec};
+use crate::program::Period;
 use crate::{Component, Point, Span, Value, limits};
 use rustc_hash::FxHashSet;
+use rustix::time::{ClockId, clock_getres};
 use tracewright_pattern::Glob;
 
 /// A point, and the statements that run there.
@@ -29,8 +31,7 @@ pub enum Trigger {
     Never,
     /// An optional point that does not exist.
     Missing,
-    /// A timer, with its period in nanoseconds.
-    Timer(u64),
+    Timer(Period),
     /// A point in the traced program or the kernel, which the host resolves.
     Host,
 }
@@ -183,10 +184,12 @@ pub fn trigger(point: &Point, span: Span, file: &File) -> ScriptResult<Trigger> 
             Ok(Trigger::Host)
         }
         "timer" => match period(&point.components[1..]) {
-            Some(period) => Ok(Trigger::Timer(period.max(limits::SHORTEST_PERIOD_NS))),
+            Some(period) => Ok(Trigger::Timer(period)),
             None if point.is_optional => Ok(Trigger::Missing),
             None => {
-                Err(unsupported().advise("use timer.s, ms, us, ns or hz, with a number over 0"))
+                Err(unsupported().advise(
+                    "use timer.s, ms, us, ns, jiffies or hz, with a number over 0 and over that of any `.randomize`",
+                ))
             }
         },
         "process" | "kernel" | "module" | "kprobe" => Ok(Trigger::Host),
@@ -202,17 +205,26 @@ pub fn trigger(point: &Point, span: Span, file: &File) -> ScriptResult<Trigger> 
     }
 }
 
-fn period(components: &[Component]) -> Option<u64> {
-    let [Component { name, argument: Some(Value::Integer(count @ 1..)) }] = components else {
-        return None;
+fn period(components: &[Component]) -> Option<Period> {
+    let number = |component: &Component| match component.argument {
+        Some(Value::Integer(number)) => u64::try_from(number).ok(),
+        _ => None,
     };
-    let unit: u64 = match name.as_str() {
+    let (first, spread) = match components {
+        [first] => (first, 0),
+        [first, second] if second.name == "randomize" => (first, number(second)?),
+        _ => return None,
+    };
+    let count = number(first).filter(|&count| count > spread)?;
+    let unit: u64 = match first.name.as_str() {
         "s" | "sec" => 1_000_000_000,
         "ms" | "msec" => 1_000_000,
         "us" | "usec" => 1000,
         "ns" | "nsec" => 1,
-        "hz" => return Some(1_000_000_000 / *count as u64),
+        // The coarse clock moves once a tick.
+        "jiffies" => clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64,
+        "hz" if spread == 0 => return Some(Period { mean: 1_000_000_000 / count, spread }),
         _ => return None,
     };
-    Some(unit.saturating_mul(*count as u64))
+    Some(Period { mean: unit.saturating_mul(count), spread: unit.saturating_mul(spread) })
 }

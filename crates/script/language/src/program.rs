@@ -23,9 +23,16 @@ pub struct Program {
     pub warnings: Vec<crate::error::ScriptError>,
 }
 
+/// The time between two runs of a timer's handler, in nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Period {
+    pub mean: u64,
+    /// Each is longer or shorter by a random amount, up to this.
+    pub spread: u64,
+}
+
 pub struct Timer {
-    /// Nanoseconds between two runs of the handler.
-    pub period: u64,
+    pub period: Period,
     pub handler: Handler,
 }
 
@@ -138,6 +145,8 @@ pub enum Op {
     Extractor(usize, Extractor),
     /// A global's slot, and an index into its histograms.
     Histogram(usize, usize),
+    /// The count in a bucket of such a histogram. The last child is the bucket's number.
+    Bucket(usize, usize),
     Not,
     And,
     Or,

@@ -3,7 +3,7 @@
 use crate::console::Console;
 use crate::points::{PointKind, ResolvedPoint};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_script::{Extent, Formula, Probe, Read, Root, Script, Span, TargetValue};
+use tracewright_script::{Extent, Formula, Probe, Read, Root, Script, Span, Step, TargetValue};
 
 /// What supplies a script's hits in user space.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,11 +15,10 @@ pub enum Source {
 
 /// Whether a return probe sees the value as it was at the entry.
 pub fn is_from_entry(need: &TargetValue) -> bool {
-    need.at_entry
-        || matches!(
-            need.root,
-            Root::Variable(_) | Root::Parameters | Root::Variables | Root::Locals
-        )
+    let is_variable =
+        matches!(need.root, Root::Variable(_) | Root::Parameters | Root::Variables | Root::Locals);
+    let gives_only_type = need.path.iter().any(|step| matches!(step, Step::At { .. }));
+    need.at_entry || (is_variable && !gives_only_type)
 }
 
 /// Whether a return probe's own values settle it.

@@ -117,10 +117,13 @@ impl ValuePlanner<'_> {
         let path = need.path.iter().map(|step| match step {
             Step::Member(name) => Access::Member(name.clone()),
             Step::Index => Access::Element(input()),
+            &Step::At { is_own_type } => Access::At { address: input(), is_own_type },
         });
         let form = if need.is_address { Form::Address } else { form_of(need.pretty) };
         let expression = Expression { origin, path: path.collect(), form };
-        let position = self.position(self.is_at_exit(need));
+        // At a return, a parameter can still give its type.
+        let position =
+            self.position(self.is_at_exit(need) && !matches!(need.root, Root::Variable(_)));
         match &mut elsewhere {
             Some(symbolizer) => symbolizer.read(position, &expression),
             None => self.module.symbolizer().read(position, &expression),

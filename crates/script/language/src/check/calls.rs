@@ -1,5 +1,6 @@
 //! Checks calls: of the script's functions, the library, the print family and `@` operators.
 
+use super::histograms::Histogram;
 use super::variables::Access;
 use super::{Checker, INTEGER, TEXT, types};
 use crate::error::ScriptResult;
@@ -7,15 +8,20 @@ use crate::format::{self, Piece};
 use crate::library::{self, Builtin};
 use crate::parse::{AstKind, AstNode, Extractor, Operator};
 use crate::program::{Callee, Node, Op, TypeId};
-use crate::run::HistogramScale;
-use crate::{Root, Span, Value, limits};
+use crate::{Root, Span, Value};
 
 const PRINTERS: &str =
     "print println printd printdln printf sprint sprintln sprintd sprintdln sprintf";
 const OPERATORS: &str = "@count @sum @min @max @avg @variance @hist_log @hist_linear @entry \
                          @defined @choose_defined @cast @var";
 
-fn check_count(name: &str, given: usize, min: usize, max: usize, span: Span) -> ScriptResult<()> {
+pub(super) fn check_count(
+    name: &str,
+    given: usize,
+    min: usize,
+    max: usize,
+    span: Span,
+) -> ScriptResult<()> {
     let wanted = match (min, max) {
         _ if (min..=max).contains(&given) => return Ok(()),
         (1, 1) => "1 argument".to_owned(),
@@ -25,7 +31,7 @@ fn check_count(name: &str, given: usize, min: usize, max: usize, span: Span) -> 
     Err(span.error(format!("`{name}` takes {wanted}, and was given {given}")))
 }
 
-fn constant(tree: &AstNode) -> ScriptResult<i64> {
+pub(super) fn constant(tree: &AstNode) -> ScriptResult<i64> {
     match tree.kind {
         AstKind::Literal(Value::Integer(number)) => Ok(number),
         AstKind::Binary(Operator::Multiply) => {
@@ -43,7 +49,8 @@ impl Checker<'_> {
         span: Span,
     ) -> ScriptResult<Node> {
         let takes = |min, max| check_count(name, arguments.len(), min, max, span);
-        if let Some(&function) = self.function_slots.get(name) {
+        if let Some(overloads) = self.overloads.get(name) {
+            let function = self.overload(name, arguments.len()).unwrap_or(overloads[0]);
             let signature = self.signatures[function].clone();
             takes(signature.parameters.len(), signature.parameters.len())?;
             self.scope.callees.push(Callee { function, at_entry: self.scope.is_in_entry });
@@ -74,7 +81,7 @@ impl Checker<'_> {
                 self.target(&Root::RawReturn.into(), &[], span)
             }
             "@hist_log" | "@hist_linear" => {
-                Err(span.error("a histogram can only be given to `print`, `sprint` and their kin"))
+                Err(span.error("a histogram can only be printed, indexed, or given to `foreach`"))
             }
             _ if PRINTERS.split(' ').any(|printer| printer == name) => {
                 self.print(name, arguments, span)
@@ -142,8 +149,9 @@ impl Checker<'_> {
                 }
                 pieces.push(Piece::Plain);
                 children.push(match &tree.kind {
-                    AstKind::Call(name) if name == "@hist_log" || name == "@hist_linear" => {
-                        self.histogram(name, &tree.children, tree.span)?
+                    _ if tree.is_histogram() => {
+                        let Histogram { slot, index, keys } = self.histogram(tree)?;
+                        Node::new(Op::Histogram(slot, index), keys, TEXT, tree.span)
                     }
                     _ => self.expression(tree)?,
                 });
@@ -152,27 +160,5 @@ impl Checker<'_> {
         }
         let type_id = if returns_string { TEXT } else { INTEGER };
         Ok(Node::new(Op::Print { pieces, returns_string }, children, type_id, span))
-    }
-
-    fn histogram(&mut self, name: &str, trees: &[AstNode], span: Span) -> ScriptResult<Node> {
-        let count = if name == "@hist_log" { 1 } else { 4 };
-        check_count(name, trees.len(), count, count, span)?;
-        let scale = match trees {
-            [_, low, high, width] => {
-                HistogramScale::linear(constant(low)?, constant(high)?, constant(width)?)
-            }
-            _ => Some(HistogramScale::Logarithmic),
-        };
-        let scale = scale.ok_or_else(|| {
-            let max = limits::LINEAR_BUCKETS;
-            span.error(format!("`{name}` takes a low, a high and a width for 1 to {max} buckets"))
-        })?;
-        let (slot, keys) = self.aggregate(&trees[0], Access::Read)?;
-        let scales = &mut self.globals[slot].histograms;
-        let index = scales.iter().position(|known| *known == scale).unwrap_or_else(|| {
-            scales.push(scale);
-            scales.len() - 1
-        });
-        Ok(Node::new(Op::Histogram(slot, index), keys, TEXT, span))
     }
 }

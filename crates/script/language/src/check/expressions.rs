@@ -11,6 +11,12 @@ impl Node {
     pub(super) fn new(op: Op, children: Vec<Node>, type_id: TypeId, span: Span) -> Self {
         Self { op, children: children.into(), type_id, span, is_text: false, code: None }
     }
+
+    /// An assignment to a variable that has no keys.
+    pub(super) fn assign(lvalue: Lvalue, operator: Option<Operator>, value: Node) -> Self {
+        let Node { type_id, span, .. } = value;
+        Self::new(Op::Assign { lvalue, operator, returns_old: false }, vec![value], type_id, span)
+    }
 }
 
 fn operand_type(operator: Operator) -> TypeId {
@@ -61,6 +67,11 @@ impl Checker<'_> {
                 (Op::Read(lvalue), keys, type_id)
             }
             AstKind::Target(target) => return self.target(target, children, span),
+            AstKind::Through(steps) => return self.through(steps, tree),
+            AstKind::Bucket => {
+                let number = self.typed(&children[1], INTEGER)?;
+                return self.bucket(&children[0], number);
+            }
             AstKind::Call(name) => return self.call(name, children, span),
             AstKind::Not => (Op::Not, self.all_typed(children, INTEGER)?, INTEGER),
             AstKind::And | AstKind::Or => {

@@ -3,6 +3,9 @@
 
 mod calls;
 mod expressions;
+mod histograms;
+mod overloads;
+mod pointers;
 mod probes;
 mod statements;
 mod target_values;
@@ -11,7 +14,7 @@ mod variables;
 
 use crate::error::{ScriptError, ScriptResult};
 use crate::parse::{self, AstNode, File, Type};
-use crate::program::{Body, Callee, Global, Node, Program, TypeId};
+use crate::program::{Body, Callee, Global, Lvalue, Node, Program, TypeId};
 use crate::run::RuntimeValue;
 use crate::{Span, TargetValue, Uses, Value, limits};
 use rustc_hash::FxHashMap;
@@ -24,7 +27,10 @@ struct Checker<'a> {
     global_slots: FxHashMap<&'a str, usize>,
     /// Where each global was first used as a plain value.
     plain_uses: Vec<Option<Span>>,
-    function_slots: FxHashMap<&'a str, usize>,
+    /// The functions of each name, in the order in which they are tried.
+    overloads: FxHashMap<&'a str, Vec<usize>>,
+    /// The statements of the function or handler that is being checked.
+    trees: Vec<&'a AstNode>,
     signatures: Vec<Signature>,
     /// The scopes of the functions that have been checked so far.
     scopes: Vec<Scope>,
@@ -60,6 +66,7 @@ struct Scope {
     is_return_probe: bool,
     is_in_entry: bool,
     is_in_loop: bool,
+    is_in_try: bool,
     /// Whether the current code is under a condition that has `@defined` in it.
     is_guarded: bool,
     /// How many `@defined` operators have been seen so far.
@@ -81,7 +88,8 @@ pub fn check(file: &File, settings: &[(String, String)]) -> ScriptResult<Program
         globals: Vec::new(),
         global_slots: FxHashMap::default(),
         plain_uses: vec![None; file.globals.len()],
-        function_slots: FxHashMap::default(),
+        overloads: FxHashMap::default(),
+        trees: Vec::new(),
         signatures: Vec::new(),
         scopes: Vec::new(),
         scope: Scope::default(),
@@ -169,18 +177,6 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn declare_function(&mut self, function: &'a parse::Function) -> ScriptResult<()> {
-        let name = &function.name;
-        if self.function_slots.insert(&name.text, self.signatures.len()).is_some() {
-            let message = format!("`{}` is defined twice; overloading is not supported", name.text);
-            return Err(name.span.error(message));
-        }
-        let mut id = |of: Option<Type>| of.map_or_else(|| self.types.unknown(), types::known);
-        let parameters = function.parameters.iter().map(|parameter| id(parameter.1)).collect();
-        self.signatures.push(Signature { parameters, result: id(function.result) });
-        Ok(())
-    }
-
     fn function(&mut self, index: usize) -> ScriptResult<Body> {
         let function = &self.file.functions[index];
         self.scope.function = Some(index);
@@ -193,12 +189,21 @@ impl<'a> Checker<'a> {
             }
             self.scope.locals.push(Local { name, type_id, span, is_assigned: true });
         }
-        let body = self.body(&[&function.body])?;
+        let copies = self.keep_arguments(function);
+        let mut body = self.body(&[&function.body])?;
+        body.statements.splice(0..0, copies);
         self.scopes.push(std::mem::take(&mut self.scope));
         Ok(body)
     }
 
-    fn body(&mut self, trees: &[&AstNode]) -> ScriptResult<Body> {
+    /// Adds a local that the script cannot name.
+    fn hidden_local(&mut self, type_id: TypeId, span: Span) -> Lvalue {
+        self.scope.locals.push(Local { name: String::new(), type_id, span, is_assigned: true });
+        Lvalue::Local(self.scope.locals.len() - 1)
+    }
+
+    fn body(&mut self, trees: &[&'a AstNode]) -> ScriptResult<Body> {
+        self.trees = trees.to_vec();
         let mut statements = Vec::new();
         for tree in trees {
             match tree.kind {

@@ -21,10 +21,21 @@ impl Checker<'_> {
                 let step = self.statement(&children[1])?;
                 (Op::Loop, vec![test, step, self.loop_body(&children[2])?])
             }
+            AstKind::Foreach { keys, value, sort }
+                if matches!(children[0].kind, AstKind::Call(_)) =>
+            {
+                let ([key], None) = (&keys[..], sort) else {
+                    return Err(span.error("a histogram has one key, and cannot be sorted"));
+                };
+                (Op::Block, self.foreach_bucket(children, key, value.as_ref())?)
+            }
             AstKind::Foreach { keys, value, sort } => self.foreach(children, keys, value, *sort)?,
             AstKind::Try(message) => {
                 let lvalue = message.as_ref().map(|name| self.bind(name, TEXT)).transpose()?;
-                (Op::Try(lvalue), self.statements(children)?)
+                let was_in_try = std::mem::replace(&mut self.scope.is_in_try, true);
+                let body = self.statement(&children[0])?;
+                self.scope.is_in_try = was_in_try;
+                (Op::Try(lvalue), vec![body, self.statement(&children[1])?])
             }
             AstKind::Delete => self.delete(&children[0])?,
             AstKind::Return => {
@@ -32,8 +43,8 @@ impl Checker<'_> {
                 let result = self.signatures[self.scope.function.ok_or_else(outside)?].result;
                 (Op::Return, self.all_typed(children, result)?)
             }
-            AstKind::Jump(Flow::Exit) if self.scope.function.is_some() => {
-                return Err(span.error("`next` in a function is not supported"));
+            AstKind::Jump(Flow::Exit) if let Some(function) = self.scope.function => {
+                (Op::Return, vec![self.next_overload(function, span)?])
             }
             AstKind::Jump(Flow::Break | Flow::Continue) if !self.scope.is_in_loop => {
                 return Err(span.error("this is not inside a loop"));
@@ -49,7 +60,7 @@ impl Checker<'_> {
         trees.iter().map(|tree| self.statement(tree)).collect()
     }
 
-    fn loop_body(&mut self, tree: &AstNode) -> ScriptResult<Node> {
+    pub(super) fn loop_body(&mut self, tree: &AstNode) -> ScriptResult<Node> {
         let was_in_loop = std::mem::replace(&mut self.scope.is_in_loop, true);
         let body = self.statement(tree);
         self.scope.is_in_loop = was_in_loop;

@@ -14,6 +14,17 @@ impl Checker<'_> {
         inputs: &[AstNode],
         span: Span,
     ) -> ScriptResult<Node> {
+        let mut node = self.target_with(target, Vec::new(), span)?;
+        node.children = self.all_typed(inputs, INTEGER)?.into();
+        Ok(node)
+    }
+
+    pub(super) fn target_with(
+        &mut self,
+        target: &Target,
+        inputs: Vec<Node>,
+        span: Span,
+    ) -> ScriptResult<Node> {
         let scope = &mut self.scope;
         let &Target { ref root, ref path, pretty, is_address } = target;
         let suits_functions =
@@ -33,7 +44,7 @@ impl Checker<'_> {
         let index = scope.needs.iter().position(is_same).unwrap_or_else(|| {
             let root = root.clone();
             let path = path.clone();
-            let inputs = vec![Vec::new(); inputs.len()];
+            let inputs = vec![Vec::new(); target.input_count()];
             scope.needs.push(TargetValue {
                 root,
                 path,
@@ -47,9 +58,8 @@ impl Checker<'_> {
             scope.needs.len() - 1
         });
         let id = TargetValueId { function: scope.function, index };
-        scope.has_fetches |= !inputs.is_empty();
+        scope.has_fetches |= target.input_count() > 0;
         let is_integer = pretty == 0 && !root.is_text();
-        let inputs = self.all_typed(inputs, INTEGER)?;
         Ok(Node::new(Op::Target(id), inputs, if is_integer { INTEGER } else { TEXT }, span))
     }
 
@@ -76,7 +86,7 @@ impl Checker<'_> {
             (AstKind::Call(name), [inner]) if name == "@entry" => {
                 return self.at_entry(tree.span, |this| this.defined(inner));
             }
-            (AstKind::Target(_), _) => match self.expression(tree)?.op {
+            (AstKind::Target(_) | AstKind::Through(_), _) => match self.expression(tree)?.op {
                 Op::Target(id) => {
                     self.scope.needs[id.index].is_optional = true;
                     Op::Defined(id)

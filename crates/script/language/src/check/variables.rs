@@ -94,7 +94,7 @@ impl Checker<'_> {
         match &tree.kind {
             AstKind::Variable(name) => Ok(name),
             _ if self.is_metrics_text(tree) => Ok(METRICS_TEXT),
-            AstKind::Target(_) => {
+            AstKind::Target(_) | AstKind::Through(_) => {
                 Err(tree.span.error("writing to the traced program's variables is not supported"))
             }
             _ => Err(tree.span.error("expected a variable")),

@@ -95,22 +95,24 @@ impl Parser {
     }
 
     fn postfix(&mut self) -> ScriptResult<AstNode> {
-        let value = self.primary()?;
+        let mut value = self.primary()?;
+        if self.peek() == "->" {
+            value = self.through(value)?;
+        }
         let span = self.span();
         let step = match self.peek() {
             "++" => 1,
             "--" => -1,
-            "->" => return Err(span.error("`->` is only supported after a `$variable` or `@cast`")),
             _ => return Ok(value),
         };
-        if !matches!(value.kind, AstKind::Variable(_) | AstKind::Target(_)) {
+        if !matches!(value.kind, AstKind::Variable(_) | AstKind::Target(_) | AstKind::Through(_)) {
             return Ok(value);
         }
         self.at += 1;
         tree(AstKind::PostIncrement(step), vec![value], span)
     }
 
-    fn primary(&mut self) -> ScriptResult<AstNode> {
+    pub(super) fn primary(&mut self) -> ScriptResult<AstNode> {
         let span = self.span();
         match self.token() {
             Token::Integer(_) | Token::Text(_) => Ok(leaf(AstKind::Literal(self.literal()?), span)),
@@ -142,10 +144,14 @@ impl Parser {
 
     fn call(&mut self, name: String, span: Span) -> ScriptResult<AstNode> {
         let arguments = self.parenthesised(Self::expression)?;
-        if name.starts_with("@hist_") && self.peek() == "[" {
-            return Err(self.span().error("indexing a histogram is not supported"));
+        let is_bucket = name.starts_with("@hist_") && self.eat("[");
+        let call = tree(AstKind::Call(name), arguments, span)?;
+        if !is_bucket {
+            return Ok(call);
         }
-        tree(AstKind::Call(name), arguments, span)
+        let number = self.expression()?;
+        self.expect("]")?;
+        tree(AstKind::Bucket, vec![call, number], self.since(span))
     }
 
     pub(super) fn variable(&mut self) -> ScriptResult<AstNode> {

@@ -201,10 +201,16 @@ impl Parser {
     fn function(&mut self) -> ScriptResult<Function> {
         let (name, result) = self.typed_name()?;
         let parameters = self.parenthesised(Self::typed_name)?;
+        let span = self.span();
+        let priority = if self.eat(":") { self.literal()? } else { Value::Integer(1) };
+        let Value::Integer(priority) = priority else {
+            return Err(span.error("a function's priority is a number"));
+        };
         Ok(Function {
             name,
             result,
             parameters,
+            priority,
             body: self.block()?,
             is_embedded: self.is_embedded,
         })

@@ -115,10 +115,8 @@ impl Parser {
             self.expect("]")?;
         }
         self.expect("in")?;
-        if self.peek().starts_with("@hist_") {
-            return Err(self.span().error("`foreach` over a histogram is not supported"));
-        }
-        let array = self.variable()?;
+        let is_histogram = self.peek().starts_with("@hist_");
+        let array = if is_histogram { self.primary()? } else { self.variable()? };
         let extractor = Extractor::from_name(self.peek());
         self.at += usize::from(extractor.is_some());
         if !self.direction(extractor.map_or(SortBy::Value, SortBy::Extractor), &mut sort)?

@@ -30,6 +30,8 @@ pub struct Function {
     pub name: Name,
     pub result: Option<Type>,
     pub parameters: Vec<(Name, Option<Type>)>,
+    /// Among its overloads with as many parameters, the lowest runs first.
+    pub priority: i64,
     pub body: AstNode,
     /// Whether it is from one of our own tapsets, and so sees none of the script's globals.
     pub is_embedded: bool,
@@ -95,6 +97,10 @@ impl AstNode {
         });
     }
 
+    pub fn is_histogram(&self) -> bool {
+        matches!(&self.kind, AstKind::Call(name) if name == "@hist_log" || name == "@hist_linear")
+    }
+
     /// The variable that it sets, if it is an assignment.
     pub fn assigned_name(&self) -> Option<&str> {
         match (&self.kind, &self.children.first()?.kind) {
@@ -105,12 +111,21 @@ impl AstNode {
 }
 
 /// A value of the traced program.
+#[derive(Clone, PartialEq)]
 pub struct Target {
     pub root: Root,
     pub path: Vec<Step>,
     /// The number of `$` signs that follow it, from 0 to 2.
     pub pretty: u8,
     pub is_address: bool,
+}
+
+impl Target {
+    /// How many values it takes: a cast's address, and one for each step that is no member.
+    pub fn input_count(&self) -> usize {
+        let steps = self.path.iter().filter(|step| !matches!(step, Step::Member(_)));
+        usize::from(matches!(self.root, Root::Cast { .. })) + steps.count()
+    }
 }
 
 impl From<Root> for Target {
@@ -127,7 +142,12 @@ pub enum AstKind {
     Wildcard,
     /// The children are the address of a cast, and then each array index.
     Target(Target),
+    /// `->` after a local or a call. The children are that pointer, and then each array index. The
+    /// target's root stands in for the one that the pointer came from.
+    Through(Target),
     Call(String),
+    /// A bucket's count. The children are the histogram and the bucket's number.
+    Bucket,
     Not,
     And,
     Or,
@@ -147,7 +167,7 @@ pub enum AstKind {
     If,
     /// The children are the condition, the step and the body.
     Loop,
-    /// The children are the array with its slice, the limit and the body.
+    /// The children are the array with its slice or a histogram, the limit and the body.
     Foreach {
         keys: Vec<Name>,
         value: Option<Name>,

@@ -27,10 +27,9 @@ impl Parser {
         let mut operand = self.nested(Self::unary)?;
         match &mut operand.kind {
             AstKind::Target(Target { root, pretty: 0, is_address: is_address @ false, .. })
-                if !root.is_text() =>
-            {
-                *is_address = true
-            }
+            | AstKind::Through(Target {
+                root, pretty: 0, is_address: is_address @ false, ..
+            }) if !root.is_text() => *is_address = true,
             _ => return Err(span.error("`&` takes a `$variable`, `@var` or `@cast`")),
         }
         Ok(AstNode { span: self.since(span), ..operand })
@@ -39,10 +38,31 @@ impl Parser {
     pub(super) fn target(&mut self, span: Span) -> ScriptResult<AstNode> {
         let word = self.peek().to_owned();
         self.at += 1;
-        let (name, mut pretty) = without_suffix(&word);
+        let (name, pretty) = without_suffix(&word);
         let mut inputs = Vec::new();
-        let mut path = Vec::new();
         let root = self.root(name, span, &mut inputs)?;
+        let target = self.steps(root, pretty, &mut inputs)?;
+        if name.starts_with("$$") && !target.path.is_empty() {
+            return Err(span.error(format!("`{name}` is a string, and has no members")));
+        }
+        tree(AstKind::Target(target), inputs, self.since(span))
+    }
+
+    /// Parses the `->` that follows `pointer`, and all further steps.
+    pub(super) fn through(&mut self, pointer: AstNode) -> ScriptResult<AstNode> {
+        let span = pointer.span;
+        let mut inputs = vec![pointer];
+        let target = self.steps(Root::Return, 0, &mut inputs)?;
+        tree(AstKind::Through(target), inputs, self.since(span))
+    }
+
+    fn steps(
+        &mut self,
+        root: Root,
+        mut pretty: u8,
+        inputs: &mut Vec<AstNode>,
+    ) -> ScriptResult<Target> {
+        let mut path = Vec::new();
         while pretty == 0 {
             if self.eat("->") {
                 let Token::Word(word) = self.token() else { return Err(self.expected("a member")) };
@@ -62,14 +82,7 @@ impl Parser {
                 break;
             }
         }
-        if name.starts_with("$$") && !path.is_empty() {
-            return Err(span.error(format!("`{name}` is a string, and has no members")));
-        }
-        tree(
-            AstKind::Target(Target { root, path, pretty, is_address: false }),
-            inputs,
-            self.since(span),
-        )
+        Ok(Target { root, path, pretty, is_address: false })
     }
 
     fn root(&mut self, name: &str, span: Span, inputs: &mut Vec<AstNode>) -> ScriptResult<Root> {

@@ -116,6 +116,7 @@ impl Machine<'_> {
                     scale.draw(statistics.map_or(&[], |found| &found.histograms[index])).into()
                 })
             }
+            Op::Bucket(slot, index) => self.bucket(slot, index, node),
             Op::Binary(_) => {
                 let left = self.evaluate(&children[0])?;
                 let right = self.evaluate(&children[1])?;
@@ -165,6 +166,20 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
+    fn bucket(&mut self, slot: usize, index: usize, node: &Node) -> ScriptResult<RuntimeValue> {
+        let (number, keys) = node.children.split_last().expect("a bucket has a number");
+        let number = self.integer(number)?;
+        let buckets = self.program.globals[slot].histograms[index].buckets();
+        let Some(bucket) = usize::try_from(number).ok().filter(|&bucket| bucket < buckets) else {
+            let last = buckets - 1;
+            return Err(node.span.error(format!("there is no bucket {number}, only 0 to {last}")));
+        };
+        self.with_keys(slot, keys, |table, keys| {
+            let statistics = table.get(keys).and_then(|slot| slot.statistics.as_ref());
+            statistics.map_or(0, |found| found.histograms[index][bucket] as i64).into()
+        })
+    }
+
     fn extract(
         &mut self,
         slot: usize,

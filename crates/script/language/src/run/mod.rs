@@ -111,7 +111,12 @@ impl<W: Write> Runner<W> {
             table.scalar.value = global.initial.clone();
             state.tables.push(table);
         }
-        let due: Vec<_> = script.program.timers.iter().map(|timer| timer.period).collect();
+        let due: Vec<_> = script
+            .program
+            .timers
+            .iter()
+            .map(|timer| state.random.next_period(timer.period))
+            .collect();
         Self {
             script,
             engine: Engine { state, context, out, error: None },
@@ -156,7 +161,7 @@ impl<W: Write> Runner<W> {
         for (due, Timer { period, handler }) in self.due.iter_mut().zip(&program.timers) {
             if *due == self.first_due && !self.engine.state.has_stopped {
                 self.engine.run_at(program, handler, *due);
-                *due = due.saturating_add(*period);
+                *due = due.saturating_add(self.engine.state.random.next_period(*period));
             }
         }
         self.first_due = self.due.iter().copied().min().unwrap_or(u64::MAX);

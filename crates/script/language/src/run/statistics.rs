@@ -29,7 +29,7 @@ impl HistogramScale {
         is_valid.then(|| HistogramScale::Linear { low, width, buckets: inner as usize + 2 })
     }
 
-    fn buckets(self) -> usize {
+    pub fn buckets(self) -> usize {
         if let HistogramScale::Linear { buckets, .. } = self { buckets } else { 2 * ZERO_BUCKET }
     }
 

@@ -4,10 +4,11 @@
 mod generated;
 
 use crate::error::{ScriptResult, Texts};
-use crate::parse::{self, AstKind, AstNode, File, Macros};
+use crate::parse::{self, AstKind, AstNode, File, Function, Macros};
 use crate::{Point, Source, points};
 use rustc_hash::FxHashSet;
 use std::mem::take;
+use std::rc::Rc;
 
 macro_rules! embedded {
     ($($name:literal),*) => {
@@ -54,7 +55,8 @@ pub fn parse_with_libraries(source: &Source, texts: &mut Texts) -> ScriptResult<
     let mut read = |name: &str, text: &str, is_embedded| {
         parse::parse(&texts.add(name, text, is_embedded), source.arguments, &mut macros)
     };
-    if source.text.contains("@prometheus") {
+    let user_texts = source.tapsets.iter().map(|(_, text)| &**text);
+    if user_texts.chain([source.text]).any(|text| text.contains("@prometheus")) {
         read("tapsets/metrics", &generated::metric_macros(), true)?;
     }
     let each = source.tapsets.iter().map(|(name, text)| read(name, text, false));
@@ -123,8 +125,9 @@ fn link(mut script: File, mut libraries: Vec<File>) -> ScriptResult<File> {
         let before = script.functions.len() + script.globals.len();
         for library in &mut libraries {
             let size = script.functions.len() + script.globals.len();
-            let functions =
-                library.functions.extract_if(.., |it| missing_functions.remove(&it.name.text));
+            let is_missing = |it: &mut Rc<Function>| missing_functions.contains(&it.name.text);
+            let functions: Vec<_> = library.functions.extract_if(.., is_missing).collect();
+            functions.iter().for_each(|it| _ = missing_functions.remove(&it.name.text));
             script.functions.extend(functions);
             script.globals.extend(library.globals.extract_if(.., |it| {
                 !(it.is_embedded && own.contains(&it.name.text)) && wanted.remove(&it.name.text)

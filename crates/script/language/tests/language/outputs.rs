@@ -4,6 +4,23 @@ use crate::host::check;
 
 pub const CASES: &[(&str, &str)] = &[
     ("global a probe begin { a[4] = 1; foreach (argv in a) print(argv) }", "4"),
+    (
+        r#"function f(n):2 { return "late " . sprint(n) } function f() { return "none " }
+           function f(n) { if (n++ > 0) next; return "early " } probe begin { print(f(), f(0), f(5)) }"#,
+        "none early late 5",
+    ),
+    (
+        r#"global s probe begin { s[7] <<< -1; s[7] <<< 12; s[7] <<< 15; print(@hist_log(s[7])[68], " ")
+           foreach (n = b in @hist_linear(s[7], 0, 20, 10) limit 4) { if (b == 1) continue; printf("%d=%d ", b, n) } }"#,
+        "2 0=1 2=2 3=0 ",
+    ),
+    (
+        r#"global last, odd, kinds probe timer.us(200).randomize(50) {
+           gap = local_clock_ns() - last; last += gap; odd += gap < 150000 || gap > 250000; kinds[gap] = 1 }
+           probe end { foreach (gap in kinds) n++; print(odd, n > 5) }"#,
+        "01",
+    ),
+    ("probe timer.jiffies(10000) { print(1) } probe end { print(2) }", "2"),
     (r#"probe begin { n = -1; print(9 << n, " ", 9 >> n) }"#, "9 9"),
     (
         "probe a.x = begin { print(1) } probe b = a { } probe b.x = begin { print(2) } probe b.x { }",

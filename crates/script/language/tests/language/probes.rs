@@ -78,7 +78,7 @@ fn each_way_to_name_a_value_has_its_root() {
 #[test]
 fn points_yield_to_earlier_sufficient_ones() {
     let text = "probe p = process {} probe pair = p.a!, p.b {} probe begin, p.first, pair!, p.c?, p.d!, p.e {}
-                probe pair, p.f {} probe timer.jiffies(1)!, p.g, timer.s(1)!, dropped {}";
+                probe pair, p.f {} probe timer.years(1)!, p.g, timer.s(1)!, dropped {}";
     let script = compile_with(text, &[]).unwrap();
     let show = |probe: &Probe| format!("{}{:?}", probe.point, probe.yields_to);
     assert_eq!(

@@ -70,14 +70,21 @@ impl<'a> Typed<'a> {
         }
     }
 
-    /// Takes one step. `index` gives the term of an array's index.
-    pub fn follow(self, step: &Step, index: impl FnOnce() -> Term) -> Result<Self, String> {
+    /// Takes one step. `input` gives the term of an array's index or of an address.
+    pub fn follow(self, step: &Step, input: impl FnOnce() -> Term) -> Result<Self, String> {
         let types = self.types;
+        let own_type = self.type_id;
         let (type_id, start) = self.contents()?;
-        let Step::Member(name) = step else {
-            let size = types.size_of(type_id).ok_or("its elements have no size")?;
-            let offset = index().with(Operator::Multiply, Term::Constant(size));
-            return Ok(Self::at(types, type_id, start.with(Operator::Add, offset)));
+        let name = match step {
+            Step::Member(name) => name,
+            &Step::At { is_own_type } => {
+                return Ok(Self::at(types, if is_own_type { own_type } else { type_id }, input()));
+            }
+            Step::Index => {
+                let size = types.size_of(type_id).ok_or("its elements have no size")?;
+                let offset = input().with(Operator::Multiply, Term::Constant(size));
+                return Ok(Self::at(types, type_id, start.with(Operator::Add, offset)));
+            }
         };
         let members = types.members(type_id);
         let Some(&Member { type_id, bit_offset, bits, .. }) =

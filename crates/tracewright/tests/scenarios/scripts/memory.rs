@@ -27,6 +27,20 @@ fn what_follows_from_the_probes_own_values_needs_no_wait() {
 }
 
 #[test]
+fn a_local_or_a_result_has_the_type_of_what_it_was_set_to() {
+    let script = r#"function pair(address) { return @cast(address, "pair") }
+        probe process.function("sum") { second = $list->next; total += second->next->value }
+        probe process.function("sum").return { if (!seen++) println(@entry($list)->next->value - $list->next->value) }
+        probe process.function("show") { first = pair($opaque)->first; whole = &$pair[0]
+            printdln(" ", first->next->value, &whole->ratio - $pair, whole->name$) }
+        global total, seen probe end { println(total > 0) }"#;
+    for compiler in ["gcc -O2", "clang -O0"] {
+        let printed = printed(&built(compiler, "memory"), script, "-- ./memory");
+        assert_eq!(printed, "0\n9 8 \"tea\"\n1\n", "{compiler}");
+    }
+}
+
+#[test]
 fn structures_are_pretty_printed() {
     let script = r#"probe process.function("show") { println($pair$); println($pair->first->next$$) }
         probe process.function("pick") { println($$parms =~ "^values=0x[0-9a-f]+ index=0x2$"); println($table$) }"#;

@@ -39,10 +39,11 @@ fn a_tracepoint_has_its_parameters_their_members_and_the_kernels_stack() {
         println(kernel_string($bprm->filename), " ", $p->pid == tid(), " ", $p == task_current())
         println(@cast($p, "struct task_struct")->comm[1], " ", @defined($p->absent), " ", cmdline_str())
         println(isinstr(sprint_backtrace(), "execve"), " ", uid(), " ", pexecname())
+        parent = $p->real_parent; println(task_current()->pid == tid(), " ", parent->tgid == ppid())
     }"#;
     assert_eq!(
         printed(script, "/bin/true a b"),
-        "/bin/true 1 1\n114 0 /bin/true a b\n1 0 tracewright\n"
+        "/bin/true 1 1\n114 0 /bin/true a b\n1 0 tracewright\n1 1\n"
     );
 }
 

@@ -14,8 +14,18 @@ impl Context<'_, '_> {
         object: Object,
         access: &Access,
     ) -> Result<Object, ExpressionError> {
+        let is_reference = matches!(self.shape(object.kind), Shape::Reference(_));
         let mut object = self.past_reference(object);
         let name = match access {
+            Access::At { address, is_own_type } => {
+                let kind = match self.shape(object.kind) {
+                    _ if *is_own_type => object.kind,
+                    Shape::Pointer(element) | Shape::Array { element, .. } => element,
+                    _ if is_reference => object.kind,
+                    _ => return Err(expression_error("it was not set to a pointer")),
+                };
+                return Ok(Object::at(Ok(address.clone()), kind));
+            }
             Access::Element(index) => return self.element(&object, index),
             Access::Member(name) => name,
         };
