@@ -22,11 +22,15 @@ struct Previous {
 
 /// The last call of each type in a run. A run starts with calls that are all zeros.
 #[derive(Default)]
-pub struct PreviousSyscalls(FxHashMap<EventTypeId, Box<Previous>>);
+pub struct PreviousSyscalls {
+    by_type: FxHashMap<EventTypeId, Box<Previous>>,
+    /// The last paths that were written, for any type. The next are mostly the same, or near them.
+    paths: String,
+}
 
 impl PreviousSyscalls {
     pub fn encode(&mut self, out: &mut Vec<u8>, call: &Syscall) {
-        let previous = self.0.entry(call.event_type).or_default();
+        let previous = self.by_type.entry(call.event_type).or_default();
         let differs = |index: &usize| call.words[*index] != previous.words[*index];
         let mut changes: u64 = (0..WORDS).filter(differs).map(|index| 1 << index).sum();
         changes |= if call.memory.0 != previous.memory { MEMORY } else { 0 };
@@ -43,7 +47,11 @@ impl PreviousSyscalls {
             call.memory.0.clone_into(&mut previous.memory);
         }
         if changes & PATHS != 0 {
-            out.put_bytes(call.paths.as_bytes());
+            let pairs = call.paths.bytes().zip(self.paths.bytes());
+            let shared = call.paths.floor_char_boundary(pairs.take_while(|(a, b)| a == b).count());
+            out.put_varint((self.paths.len() - shared) as u64);
+            out.put_bytes(&call.paths.as_bytes()[shared..]);
+            call.paths.clone_into(&mut self.paths);
             call.paths.clone_into(&mut previous.paths);
         }
         if changes & STACK != 0 {
@@ -60,7 +68,8 @@ impl PreviousSyscalls {
         defined: &Definitions,
     ) -> Decoded<Syscall<'_>> {
         let end = SyscallEnd::from_number(variant).ok_or(UNDEFINED)?;
-        let Previous { words, memory, paths, stack } = &mut **self.0.entry(event_type).or_default();
+        let Previous { words, memory, paths, stack } =
+            &mut **self.by_type.entry(event_type).or_default();
         let changes = input.varint()?;
         for index in (0..WORDS).filter(|index| changes >> index & 1 == 1) {
             words[index] = words[index].wrapping_add_signed(input.signed()?);
@@ -69,7 +78,11 @@ impl PreviousSyscalls {
             input.bytes()?.clone_into(memory);
         }
         if changes & PATHS != 0 {
-            input.text()?.clone_into(paths);
+            let shared = (self.paths.len() as u64).checked_sub(input.varint()?);
+            let shared = shared.filter(|&end| self.paths.is_char_boundary(end as usize));
+            self.paths.truncate(shared.ok_or(UNDEFINED)? as usize);
+            self.paths.push_str(input.text()?);
+            paths.clone_from(&self.paths);
         }
         if changes & STACK != 0 {
             *stack = input.optional()?.map(StackId);
