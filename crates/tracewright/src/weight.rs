@@ -9,7 +9,7 @@ use tracewright_recording::Info;
 
 #[derive(clap::Args)]
 pub struct Weighting {
-    /// What stacks are weighted by: one of these, or a sampled event's name [default: the first of cpu, sleep, wait and those events that was recorded]
+    /// What stacks are weighted by: one of these, or a sampled event's name [default: the first of cpu, sleep, wait, peak and those events that was recorded]
     #[arg(long, value_parser = WeightName)]
     weight: Option<String>,
     #[command(flatten)]

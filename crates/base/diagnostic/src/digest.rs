@@ -45,6 +45,8 @@ pub enum Subject {
     EventStacks,
     /// The stacks of sleeps and of waits for locks.
     WaitStacks,
+    /// The stacks of allocations.
+    HeapStacks,
 }
 
 /// What to show of some warnings.

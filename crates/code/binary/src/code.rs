@@ -119,12 +119,27 @@ pub(crate) fn role(symbol: &RawSymbol) -> Role {
     }
 }
 
+fn without_version(name: &Bytes) -> Bytes {
+    name.slice(..memchr::memchr(b'@', name).unwrap_or(name.len()))
+}
+
 impl Binary {
     /// The code symbols from all of the file's symbol tables, and from its debug file's.
     pub(crate) fn raw_code_symbols(&self, search: &DebugSearch) -> Vec<RawSymbol> {
         let ignored = &mut Vec::new();
         let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
         tables.iter().flat_map(RawSymbols::iter).filter_map(|it| as_code(it, self.arch())).collect()
+    }
+
+    /// The mangled names of its functions, in no order. It is much quicker than [`Self::code_symbols`].
+    pub fn code_symbol_names(&self, search: &DebugSearch) -> impl Iterator<Item = Bytes> {
+        self.raw_code_symbols(search).into_iter().map(|symbol| without_version(&symbol.name))
+    }
+
+    /// Whether its read-only data has that text.
+    pub fn has_constant(&self, text: &str) -> bool {
+        let data = self.read_section(".rodata").ok().flatten();
+        data.is_some_and(|data| memchr::memmem::find(&data, text.as_bytes()).is_some())
     }
 
     /// Lists the code symbols in order of address. At each address the best known name comes first.
@@ -140,9 +155,7 @@ impl Binary {
             names.iter().map(move |it| (it, are_versions || !alias::is_folded_into(it, &names[0])))
         });
         let named = marked.map(|(symbol, is_alias)| CodeSymbol {
-            raw: symbol.name.slice(
-                ..symbol.name.iter().position(|&byte| byte == b'@').unwrap_or(symbol.name.len()),
-            ),
+            raw: without_version(&symbol.name),
             demangled: OnceCell::new(),
             demangler,
             is_alias,

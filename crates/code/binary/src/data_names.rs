@@ -53,9 +53,7 @@ impl Binary {
     pub fn has_symbol_with(&self, text: &[u8]) -> bool {
         let mut tables =
             [".dynstr", ".strtab"].into_iter().filter_map(|name| self.read_section(name).ok()?);
-        tables.any(|names| {
-            names.windows(text.len()).any(|window| window[0] == text[0] && window == text)
-        })
+        tables.any(|names| memchr::memmem::find(&names, text).is_some())
     }
 }
 

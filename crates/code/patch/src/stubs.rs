@@ -2,6 +2,7 @@
 
 use crate::{Capture, HookTarget, Request};
 use rustc_hash::FxHashMap;
+use tracewright_channel::hooks::action;
 use tracewright_channel::steps::Operation;
 
 /// An offset in the stubs, the address that the code from there on stands for, and how many bytes
@@ -26,7 +27,7 @@ pub struct Stubs<'a> {
 
 impl<'a> Stubs<'a> {
     pub fn new() -> Self {
-        Self { bytes: vec![0; 16], ..Self::default() }
+        Self { bytes: vec![0; 32], ..Self::default() }
     }
 
     pub fn here(&self) -> u32 {
@@ -57,6 +58,10 @@ impl<'a> Stubs<'a> {
     pub fn emit_label(&mut self, request: &Request) -> u32 {
         let capture = self.captures.get(request.capture).map_or(0, |at| self.here() - at);
         self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());
-        if matches!(request.aim, HookTarget::Calls(_)) { 0 } else { 8 }
+        match request.aim {
+            HookTarget::Calls(_) if request.label & action::ALLOCATOR != 0 => 16,
+            HookTarget::Calls(_) => 0,
+            _ => 8,
+        }
     }
 }

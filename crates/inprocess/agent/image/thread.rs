@@ -24,6 +24,8 @@ pub const EXTRA_STORAGE: usize = match (cfg!(waits), cfg!(attached)) {
     // glibc has some 1,600 bytes for all the libraries that come late, the program's plugins too.
     (true, true) => 240,
 };
+/// The bytes after those in turn, for the hooks of allocators. A static program has neither.
+pub const HEAP_STORAGE: usize = 40;
 /// The offset of LTTng's `lttng_ust_urcu_reader`, which is the last word of the storage.
 pub const READER_OFFSET: usize = STORAGE_SIZE - 8;
 const MAX_WRITERS: usize = if cfg!(attached) { 3 } else { 6 };

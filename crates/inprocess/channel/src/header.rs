@@ -38,6 +38,8 @@ pub enum Setting {
     CanReadItself = 11,
     /// The agent also sends a copy of each stack that it has walked, for the recorder to compare.
     CheckWalks = 12,
+    /// Allocators are hooked.
+    Heap = 13,
 }
 
 /// The first bytes of the channel.
@@ -92,6 +94,8 @@ pub struct Header {
     pub sample_period: AtomicU64,
     /// Nanoseconds of a thread's CPU time before its first sample.
     pub first_period: AtomicU64,
+    /// The mean bytes between sampled allocations, or 0 if all are reported.
+    pub heap_interval: AtomicU64,
     /// How many samples were dropped because the pool was full.
     pub lost_samples: AtomicU32,
     /// How many threads could get no sampling timer.

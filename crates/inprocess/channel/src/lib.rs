@@ -19,6 +19,7 @@ pub mod body;
 pub mod catalog;
 pub mod counters;
 mod header;
+pub mod heap;
 pub mod hooks;
 mod layout;
 pub mod locks;

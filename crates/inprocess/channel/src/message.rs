@@ -64,6 +64,8 @@ pub mod kind {
     pub const SAMPLE: u8 = 18;
     /// A step of [`crate::syscalls`]. If its id is 1, a stack comes before it.
     pub const SYSCALL: u8 = 19;
+    /// A step of [`crate::heap`].
+    pub const HEAP: u8 = 20;
 }
 
 /// A message's first word. The low byte is its [`kind`], and the high half is its size. Between

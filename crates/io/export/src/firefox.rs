@@ -1,7 +1,7 @@
 //! The Firefox Profiler's processed profiles: samples as samples, and all else as markers.
 
 use crate::fields::{self, Fields};
-use crate::timeline::{self, Entry, Exporter};
+use crate::timeline::{self, Entry, Exporter, MEMORY_TRACKS};
 use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameInfo, MarkerFieldFlags,
     MarkerFieldFormat, MarkerTiming, ProcessHandle, Profile, ReferenceTimestamp, SamplingInterval,
@@ -12,9 +12,11 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::time::Duration;
-use tracewright_analysis::{Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
+use tracewright_analysis::{Level, Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
 use tracewright_diagnostic::Diagnostic;
-use tracewright_recording::{Body, ModuleKind, Record, Recording, StackId, State, Thread};
+use tracewright_recording::{
+    Allocation, Block, Body, ModuleKind, Pool, Record, Recording, StackId, State, Thread,
+};
 
 /// The profiler reads its file as one string, and browsers limit those to about 500 MB.
 const MAX_MARKERS: u64 = 1_000_000;
@@ -126,13 +128,14 @@ pub fn write(
     let mut summary = timeline::export(recording, selection, &mut builder)?;
     if let left_out @ 1.. = builder.markers.saturating_sub(MAX_MARKERS) {
         let message = format!(
-            "the last {left_out} markers are left out, as the Firefox Profiler could not open more \
+            "the last {left_out} markers, allocations and frees are left out, as the Firefox Profiler could not open more \
              than {MAX_MARKERS}"
         );
         let advice =
             "all samples are there; select a part with --since and --until, or export for Perfetto";
         summary.warnings.push(Diagnostic::new(message, advice));
     }
+    summary.heap.levels.iter().for_each(|(&pid, levels)| builder.add_levels(pid, levels));
     for warning in &summary.warnings {
         let text = ["warning", &format!("{}; {}", warning.message, warning.advice)];
         builder.add_marker(
@@ -264,6 +267,32 @@ impl Builder<'_> {
         }
     }
 
+    fn add_levels(&mut self, pid: u32, levels: &[Level]) {
+        self.thread(Thread::main_of(pid));
+        for (name, value) in MEMORY_TRACKS {
+            let counter = self.profile.add_counter(self.processes[&pid], name, "Memory", name);
+            let mut before = 0.0;
+            for level in levels {
+                let now = value(level) as f64;
+                self.profile.add_counter_sample(counter, at(level.time), now - before, 0);
+                before = now;
+            }
+        }
+    }
+
+    /// Adds an allocation, or with no stack a free. The profiler keeps them all on the main thread.
+    fn add_block(&mut self, pid: u32, time: u64, block: Block, stack: Option<StackId>) {
+        self.markers += 1;
+        if self.markers > MAX_MARKERS {
+            return;
+        }
+        let thread @ (_, handle) = self.thread(Thread::main_of(pid));
+        let bytes = self.recording.info.bytes_of(block).min(1 << 60) as i64;
+        let change = if stack.is_some() { bytes } else { -bytes };
+        let stack = stack.and_then(|stack| self.stack(thread, stack));
+        self.profile.add_allocation_sample(handle, at(time), stack, block.address, change);
+    }
+
     /// The profiler takes each sample for a whole number of periods, so the rest is carried on.
     fn sample(&mut self, thread: Thread, time: u64, stack: StackId, weight: u64) {
         let thread = self.thread(thread);
@@ -324,6 +353,12 @@ impl<'a> Exporter<'a> for Builder<'a> {
                     [name, &details],
                     Some(wait.stack),
                 );
+            }
+            Body::Allocation(Allocation { block, stack, .. }) if block.pool == Pool::Heap => {
+                self.add_block(thread.pid, time, block, Some(stack));
+            }
+            Body::Free(block) if block.pool == Pool::Heap => {
+                self.add_block(thread.pid, time, block, None)
             }
             Body::Lost { count, source } => {
                 let text = ["lost", &format!("{count} {}", source.name())];

@@ -2,9 +2,18 @@
 
 use crate::fields::{self, FieldValue, Fields, OwnKey};
 use std::io;
-use tracewright_analysis::{Selection, Slice, SliceEnd, Slices, Summary, VisitedRecord};
+use tracewright_analysis::{Level, Selection, Slice, SliceEnd, Slices, Summary, VisitedRecord};
 use tracewright_recording::{Body, Recording, StackId};
 use tracewright_schema::{EventKind, EventType};
+
+/// A number of bytes that exports draw over time, with its name.
+type MemoryTrack = (&'static str, fn(&Level) -> u64);
+
+pub const MEMORY_TRACKS: [MemoryTrack; 3] = [
+    ("Heap", |level| level.heap),
+    ("Own mappings", |level| level.mapped),
+    ("Resident", Level::resident),
+];
 
 /// What a span or a call had when it was entered.
 #[derive(Default)]

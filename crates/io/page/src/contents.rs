@@ -15,13 +15,16 @@ use crate::tables::Table;
 use crate::{document, metrics};
 use serde::Serialize;
 use serde_json::{Value, json};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use tracewright_analysis::{ChargeKind, FunctionTable, Shaping};
+use tracewright_analysis::{ChargeKind, FunctionTable, Level, Shaping};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_schema::EventKind;
 
 /// The most bytes of data, which leaves room for the scripts in a page of 25 MB.
 const MOST_DATA: usize = 24_000_000;
+/// How many processes get a row that shows their memory over time.
+const MOST_MEMORY_ROWS: usize = 50;
 
 /// The text at the top of the page.
 #[derive(Serialize)]
@@ -97,6 +100,19 @@ fn locks(survey: &Survey) -> Value {
         json!({"name": row.name, "kind": row.kind.name(), "idle": row.kind.is_idle(), "acquired": acquired})
     });
     rows.collect()
+}
+
+/// The levels of the processes with the most memory, by their pids.
+fn memory(survey: &Survey) -> BTreeMap<u32, Vec<[u64; 4]>> {
+    let mut all: Vec<_> = survey.summary.heap.levels.iter().collect();
+    all.sort_by_cached_key(|(_, levels)| {
+        Reverse(levels.iter().map(|it| it.heap.max(it.resident())).max())
+    });
+    let numbers = |it: &Level| [it.time, it.heap, it.mapped, it.resident()];
+    all.into_iter()
+        .take(MOST_MEMORY_ROWS)
+        .map(|(&pid, levels)| (pid, levels.iter().map(numbers).collect()))
+        .collect()
 }
 
 fn event_types(survey: &Survey, functions: &[u32], strides: &[u64]) -> Value {
@@ -194,6 +210,7 @@ fn assemble(page: &Page, budget: Budget) -> Vec<u8> {
         "types": event_types(survey, &ids.of_types, &listing.strides),
         "locks": locks(survey),
         "fields": fields,
+        "memory": memory(survey),
         "summarised": {
             "sharingThreads": lanes.sharing, "shortenedShare": paths.shortened_share,
             "linelessShare": stacks.lineless_share,

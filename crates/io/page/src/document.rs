@@ -31,6 +31,7 @@ const SCRIPTS: &[(&str, &str)] = &scripts![
     "locks",
     "main",
     "matches",
+    "memory",
     "metric",
     "names",
     "narrowing",

@@ -68,6 +68,7 @@
  * @property {Record<number, string | undefined>} threadNames By tid.
  * @property {EventType[]} types
  * @property {Lock[]} locks
+ * @property {Record<number, number[][] | undefined>} memory By pid: times, with the heap, the own mappings and the resident size from then on.
  * @property {string[]} fields Of the listed events.
  * @property {{sharingThreads: number, shortenedShare: number, linelessShare: number, pathless: number, cutTexts: number}} summarised
  * @property {[string, {rows: number, step: number, noun: string, hasTimes: boolean, columns: [string, boolean][]}][]} tables

@@ -18,8 +18,12 @@ export const count = (number) => grouping.format(number);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @type {(bytes: number) => string} */
-const size = (bytes) =>
-  bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+export function size(bytes) {
+  if (bytes < 2 ** 10) return `${Math.round(bytes)} B`;
+  if (bytes < 2 ** 20) return `${Math.round(bytes / 2 ** 10)} KiB`;
+  if (bytes < 2 ** 30) return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+  return `${(bytes / 2 ** 30).toFixed(2)} GiB`;
+}
 
 /** The function that formats a value of each unit. */
 export const BY_UNIT = { ns: time, bytes: size, count };

@@ -4,6 +4,7 @@ import { find, findAs, hideTip, make, say, showTip } from "page/dom.mjs";
 import { openMark } from "page/events.mjs";
 import { counted, plain, time } from "page/format.mjs";
 import { drawLane, heightOf, hiddenDepths, pointedAt } from "page/lane.mjs";
+import { describeMemory, drawMemory, MEMORY_LEGEND, memoryRows } from "page/memory.mjs";
 import { drawRuler } from "page/ruler.mjs";
 import { search, searchable } from "page/search.mjs";
 import { change, follow, isWhole, state, WHOLE } from "page/state.mjs";
@@ -214,6 +215,7 @@ function redraw() {
   });
   find("#overlay").style.width = `${ruler.clientWidth}px`;
   drawRuler(ruler);
+  drawMemory();
   drawVisible();
 }
 
@@ -232,7 +234,9 @@ function showSelection() {
 }
 
 export function showTimeline() {
-  for (const [, colour, words] of LEGEND.filter(([name]) => tables[name].rows > 0)) {
+  const ofThreads = LEGEND.filter(([name]) => tables[name].rows > 0);
+  const ofMemory = Object.keys(data.memory).length > 0 ? MEMORY_LEGEND : [];
+  for (const [, colour, words] of [...ofThreads, ...ofMemory]) {
     find("#legend")
       .appendChild(make("li", "", words))
       .style.setProperty("--swatch", `var(--${colour})`);
@@ -246,14 +250,16 @@ export function showTimeline() {
         process,
       );
       headings.set(pid, find("#lanes").appendChild(heading));
+      find("#lanes").append(...memoryRows(pid));
     }
     find("#lanes").append(rows[lane].element);
   });
   if (rows.length === 0) find("#lanes").append(make("p", "empty", "Nothing here has a time."));
   stage.addEventListener("pointerdown", startDrag);
-  stage.addEventListener("mousemove", (event) =>
-    showTip(event, (!event.buttons && thingAt(event)?.lines) || []),
-  );
+  stage.addEventListener("mousemove", (event) => {
+    const lines = thingAt(event)?.lines ?? describeMemory(event.target, timeAt(event));
+    showTip(event, (!event.buttons && lines) || []);
+  });
   stage.addEventListener("mouseleave", hideTip);
   stage.addEventListener("wheel", onWheel, { passive: false });
   stage.addEventListener("keydown", onKey);

@@ -147,7 +147,11 @@ impl CallTally {
                 let totals = &mut self.pairs[pair.0 as usize];
                 totals.counted = totals.counted.saturating_add(count);
             }
-            Body::Sample { .. } | Body::Leave { .. } | Body::Syscall(_) => {}
+            Body::Sample { .. }
+            | Body::Leave { .. }
+            | Body::Syscall(_)
+            | Body::Allocation(_)
+            | Body::Free(_) => {}
             _ => {
                 // The thread's calls may be resumed elsewhere, but its own time in them ends here.
                 if self.open.leaves_orphans(record) {

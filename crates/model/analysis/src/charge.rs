@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use tracewright_recording::{
-    Body, CounterId, Definitions, Info, LockId, LockKind, Record, Recording, StackEnd, StackId,
-    State, Thread, Wait,
+    Allocation, Body, CounterId, Info, LockId, LockKind, Pool, Record, Recording, StackEnd,
+    StackId, State, Thread, Wait,
 };
 use tracewright_schema::{EventKind, EventType};
 
@@ -30,6 +30,18 @@ pub enum ChargeKind {
     Call,
     /// Time inside a system call.
     Syscall,
+    /// The bytes of a new block.
+    Allocated,
+    /// The block itself, as a count.
+    Allocation,
+    /// The bytes of a block that is live at its process's peak.
+    Peak,
+    /// Those of one that is live at the selection's end.
+    Live,
+    /// Those of one that is never freed.
+    Leaked,
+    /// Those of an own mapping that is there when its process has the most of them.
+    Mapped,
     /// The occurrences that a sample of this counter stands for.
     Counter(CounterId),
 }
@@ -47,6 +59,12 @@ impl ChargeKind {
         Self::Event,
         Self::Call,
         Self::Syscall,
+        Self::Allocated,
+        Self::Allocation,
+        Self::Peak,
+        Self::Live,
+        Self::Leaked,
+        Self::Mapped,
     ];
 
     /// Every kind that the recording may have, in the order of [`Self::index`].
@@ -69,6 +87,12 @@ impl ChargeKind {
             Self::Event => 7,
             Self::Call => 8,
             Self::Syscall => 9,
+            Self::Allocated => 10,
+            Self::Allocation => 11,
+            Self::Peak => 12,
+            Self::Live => 13,
+            Self::Leaked => 14,
+            Self::Mapped => 15,
             Self::Counter(id) => Self::FIXED.len() + usize::from(id.0),
         }
     }
@@ -76,6 +100,16 @@ impl ChargeKind {
     /// Whether such charges come from samples.
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::Sample | Self::Counter(_))
+    }
+
+    /// Whether such charges are about memory.
+    pub fn is_of_memory(self) -> bool {
+        matches!(self, Self::Allocated | Self::Allocation) || self.is_level()
+    }
+
+    /// Whether such charges say what was there at one moment, which shows only at a pass's end.
+    pub fn is_level(self) -> bool {
+        matches!(self, Self::Peak | Self::Live | Self::Leaked | Self::Mapped)
     }
 
     /// A name for such charges, by which the page finds their table. It is the same in any recording.
@@ -92,6 +126,12 @@ impl ChargeKind {
             Self::Event => "eventStacks",
             Self::Call => "callStacks",
             Self::Syscall => "syscalls",
+            Self::Allocated => "allocated",
+            Self::Allocation => "allocations",
+            Self::Peak => "peak",
+            Self::Live => "live",
+            Self::Leaked => "leaked",
+            Self::Mapped => "mapped",
         };
         fixed.into()
     }
@@ -109,6 +149,9 @@ impl ChargeKind {
             Self::Event => "stacks of events",
             Self::Call => "stacks of calls",
             Self::Syscall => "stacks of system calls",
+            Self::Allocated | Self::Allocation => "allocations",
+            Self::Peak | Self::Live | Self::Leaked => "live blocks",
+            Self::Mapped => "mappings",
             Self::Counter(_) => "samples of a counter",
         }
     }
@@ -176,6 +219,30 @@ pub struct Charge {
     pub lock: Option<LockKey>,
 }
 
+impl Charge {
+    /// One occurrence that takes no time.
+    #[inline(always)]
+    pub(crate) fn instant(
+        kind: ChargeKind,
+        track: Track,
+        stack: Option<StackId>,
+        value: u64,
+        time: u64,
+    ) -> Self {
+        Self {
+            kind,
+            track,
+            owner: Some(track),
+            stack,
+            value,
+            count: 1,
+            start: time,
+            end: time,
+            lock: None,
+        }
+    }
+}
+
 /// One holder's share of a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blame {
@@ -222,10 +289,10 @@ impl<'a> RecordedFunctions<'a> {
     }
 }
 
-/// Gives `add` each of the record's charges that is of a wanted kind. A wait needs `wait_kind`.
+/// Gives `add` each of the record's charges that is of a wanted kind, other than levels. A wait needs `wait_kind`.
 #[inline(always)]
 pub(crate) fn charge_record(
-    definitions: &Definitions,
+    Recording { definitions, info, .. }: &Recording,
     recorded: &RecordedFunctions,
     record: &Record,
     wait_kind: Option<LockKind>,
@@ -233,17 +300,7 @@ pub(crate) fn charge_record(
     mut add: impl FnMut(Charge),
 ) {
     let track = Track::Thread(record.thread);
-    let instant = |kind, stack, value| Charge {
-        kind,
-        track,
-        owner: Some(track),
-        stack,
-        value,
-        count: 1,
-        start: record.time,
-        end: record.time,
-        lock: None,
-    };
+    let instant = |kind, stack, value| Charge::instant(kind, track, stack, value, record.time);
     let lasting = |kind, stack, duration| Charge {
         start: record.time.saturating_sub(duration),
         ..instant(kind, Some(stack), duration)
@@ -271,6 +328,12 @@ pub(crate) fn charge_record(
         Body::Syscall(call) if let Some(duration) = call.duration() => {
             let start = record.time.saturating_sub(duration);
             offer(Charge { start, ..instant(ChargeKind::Syscall, call.stack, duration) });
+        }
+        Body::Allocation(Allocation { block, stack, is_carried: false })
+            if block.pool == Pool::Heap =>
+        {
+            offer(instant(ChargeKind::Allocated, Some(stack), info.bytes_of(block)));
+            offer(instant(ChargeKind::Allocation, Some(stack), info.blocks_of(block, record.time)));
         }
         Body::Calls { pair, count } => {
             // A function that was also recorded has an event for each call, which is charged above.
@@ -324,9 +387,7 @@ mod tests {
         let record = record(1000, MAIN, body);
         let recording = Recording::default();
         let recorded = RecordedFunctions::of(&recording);
-        charge_record(&recording.definitions, &recorded, &record, wait_kind, wanted, |it| {
-            charges.push(it)
-        });
+        charge_record(&recording, &recorded, &record, wait_kind, wanted, |it| charges.push(it));
         charges
     }
 

@@ -1,5 +1,6 @@
 //! How far a result can be trusted: what was lost, cut short or badly unwound.
 
+use crate::heap::HeapSummary;
 use crate::hook_warnings::hook_warnings;
 use crate::profile::{Profile, Weight};
 use crate::stack_quality::{StackQuality, stack_warnings};
@@ -22,6 +23,8 @@ pub struct Health {
     pub overwritten: u64,
     /// Whether the file is neither cut short nor damaged.
     pub ended_cleanly: bool,
+    /// Whether allocations or frees may be missing, so that what seems live may not be.
+    pub is_heap_uncertain: bool,
     /// The launched program's exit status, as a shell gives it. `None` if it was not seen to end.
     pub status: Option<u32>,
 }
@@ -70,6 +73,7 @@ impl HealthCheck {
         recording: &Recording,
         samples: &Profile,
         shaped: Option<&Profile>,
+        heap: &HeapSummary,
         damage: &[Diagnostic],
     ) -> (Health, Vec<Diagnostic>) {
         let quality = StackQuality::of(samples, recording);
@@ -78,19 +82,32 @@ impl HealthCheck {
         warnings.extend(hook_warnings(recording));
         warnings.extend(recording.info.min_duration.map(min_duration_warning));
         warnings.extend(stack_warnings(recording, samples, &quality, Subject::SampleStacks));
-        for (profile, subject) in
-            [(&self.event_stacks, Subject::EventStacks), (&self.wait_stacks, Subject::WaitStacks)]
-        {
+        for (profile, subject) in [
+            (&self.event_stacks, Subject::EventStacks),
+            (&self.wait_stacks, Subject::WaitStacks),
+            (&heap.allocations(), Subject::HeapStacks),
+        ] {
             let quality = StackQuality::of(profile, recording);
             warnings.extend(stack_warnings(recording, profile, &quality, subject));
         }
         warnings.extend(unnamed_code_warnings(recording, samples, shaped));
+        let overwritten = recording.counts().map_or(0, |counts| counts.overwritten);
+        let has_gaps =
+            self.lost.contains_key(&LossSource::Events) || overwritten > 0 || !damage.is_empty();
+        let is_heap_uncertain = recording.info.has_heap && has_gaps;
+        warnings.extend(is_heap_uncertain.then(|| {
+            Diagnostic::new(
+                "some allocations and frees are missing, so `live`, `leaked` and `peak` are uncertain",
+                "a block whose free was lost looks like a leak; record with --heap-every, or `--on-full wait`",
+            )
+        }));
         let health = Health {
+            is_heap_uncertain,
             samples: quality,
             sampled_time: self.cpu.value,
             timed_samples: self.cpu.count,
             lost: self.lost.values().fold(0, |sum, &count| sum.saturating_add(count)),
-            overwritten: recording.counts().map_or(0, |counts| counts.overwritten),
+            overwritten,
             ended_cleanly: recording.ended_cleanly() && damage.is_empty(),
             status: self.status,
         };

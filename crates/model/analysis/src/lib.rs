@@ -23,6 +23,8 @@ mod events;
 mod files;
 mod functions;
 mod health;
+mod heap;
+mod heap_metrics;
 mod hook_warnings;
 mod language;
 mod live;
@@ -64,6 +66,9 @@ pub use events::{Durations, EventTally, EventTotals};
 pub use files::{FileTable, FileTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
+pub use heap::{
+    Amount, HeapPlace, HeapSummary, HeapTotals, HighPoint, Level, heap_paths, heap_places,
+};
 pub use hook_warnings::hook_warnings;
 pub use language::{Language, LanguageReader};
 pub use live::{LiveFunction, LiveProfile, LiveRow, Neighbours};

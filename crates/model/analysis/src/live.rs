@@ -76,15 +76,14 @@ pub struct LiveProfile(FxHashMap<(ChargeKind, Place), u64>);
 impl LiveProfile {
     /// Adds a record's charges.
     pub fn add(&mut self, recording: &Recording, record: &Record) {
-        let Recording { definitions, info, .. } = recording;
         let wait_kind = match &record.body {
             Body::Wait(wait) => Some(recording.kind_of_wait(wait)),
             // Those calls come one by one as well.
-            Body::Calls { .. } if info.times_calls => return,
+            Body::Calls { .. } if recording.info.times_calls => return,
             _ => None,
         };
         let none = RecordedFunctions::default();
-        charge_record(definitions, &none, record, wait_kind, ChargeKinds::ALL, |charge| {
+        charge_record(recording, &none, record, wait_kind, ChargeKinds::ALL, |charge| {
             let place = match (record.body, charge.stack) {
                 (Body::Event { event_type, .. }, stack) if charge.kind == ChargeKind::Event => {
                     Place::Event(event_type, stack)

@@ -3,7 +3,7 @@
 //! Code that shows a metric goes by its definition here, and never by its name.
 
 use crate::charge::ChargeKind;
-use crate::counter_metric;
+use crate::{counter_metric, heap_metrics};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{CounterId, Info};
 
@@ -281,6 +281,12 @@ pub static METRICS: &[Metric] = &[
         pprof_count: Some("syscalls"),
         pprof_value: "time",
     },
+    heap_metrics::ALLOCATED,
+    heap_metrics::ALLOCATIONS,
+    heap_metrics::PEAK,
+    heap_metrics::LIVE,
+    heap_metrics::LEAKED,
+    heap_metrics::MAPPED,
 ];
 
 impl Metric {
@@ -327,7 +333,16 @@ impl Metric {
                 .find_counter(self.name)
                 .map_or(self, |(id, it)| counter_metric::of(id, it));
         }
+        if let Some(estimate) = heap_metrics::ESTIMATES.iter().find(|it| it.name == self.name) {
+            let exact = || Self::named(self.name).unwrap_or(self);
+            return if info.heap_interval.is_some() { estimate } else { exact() };
+        }
         self.fallback.filter(|fallback| !self.is_in(info) && fallback.is_in(info)).unwrap_or(self)
+    }
+
+    /// Whether it is one of the metrics of `--heap`.
+    pub fn is_of_memory(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is_of_memory())
     }
 
     /// Whether the recording was made with the source that this metric cannot do without.

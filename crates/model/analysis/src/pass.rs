@@ -6,6 +6,7 @@ use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, Track, c
 use crate::during::DuringRanges;
 use crate::events::EventTally;
 use crate::health::HealthCheck;
+use crate::heap::{HeapSummary, HeapTally};
 use crate::metric::Metric;
 use crate::percent::percent;
 use crate::profile::{Profile, ProfilesByComm, Weight};
@@ -22,8 +23,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, EventTypeId, LockKind, PlainCalls, Record, Recording, StackEnd, StackId, State, Step,
-    SyscallEnd, Thread, ThreadNames, Wait,
+    Block, Body, EventTypeId, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId,
+    State, Step, SyscallEnd, Thread, ThreadNames, Wait,
 };
 use tracewright_syscalls::error_of;
 
@@ -104,7 +105,10 @@ impl Selection {
                 }
             },
         )?;
-        Ok(pass.finish(&damage))
+        let heap = pass.heap.take().map(|heap| {
+            heap.finish(&mut level_sink(&mut pass.sums, &pass.names, detail, &mut visitor))
+        });
+        Ok(pass.finish(heap.unwrap_or_default(), &damage))
     }
 }
 
@@ -132,6 +136,32 @@ impl MetricSums {
         if let Some(by_comm) = &mut self.by_comm {
             let comm = charge.owner.and_then(|Track::Thread(thread)| names.of(thread));
             by_comm.entry(comm.cloned()).or_default().add_weight(stack, weight);
+        }
+    }
+}
+
+/// Where the charges of levels go, long after their records. A visitor that wants them gets each with a
+/// record that is not selected, and cannot fail.
+#[inline(always)]
+fn level_sink<E>(
+    sums: &mut MetricSums,
+    names: &ThreadNames,
+    detail: Detail,
+    visitor: &mut impl FnMut(&VisitedRecord) -> Result<(), E>,
+) -> impl FnMut(Charge) {
+    move |charge| {
+        sums.add(&charge, names);
+        if detail == Detail::Charges {
+            let Track::Thread(thread) = charge.track;
+            let body = Body::Free(Block { pool: Pool::Heap, address: 0, size: 0 });
+            let record = Record { time: charge.end, thread, body };
+            let plain = VisitedRecord::of(&record, names.of(thread));
+            _ = visitor(&VisitedRecord {
+                charges: &[charge],
+                is_selected: false,
+                is_eligible: false,
+                ..plain
+            });
         }
     }
 }
@@ -186,6 +216,8 @@ struct Pass<'a> {
     samples: Option<Profile>,
     events: EventTally,
     calls: CallTally,
+    /// `None` unless allocations were recorded.
+    heap: Option<HeapTally<'a>>,
     counts: RecordCounts,
     health: HealthCheck,
 }
@@ -239,6 +271,7 @@ impl<'a> Pass<'a> {
             .then(Profile::default),
             events: EventTally::new(recording),
             calls: CallTally::new(recording, selection),
+            heap: recording.info.has_heap.then(|| HeapTally::new(recording, selection.window())),
             counts: RecordCounts::default(),
             health: HealthCheck::default(),
         }
@@ -285,6 +318,19 @@ impl<'a> Pass<'a> {
         self.charges.clear();
         if is_selected {
             self.add_charges(record, wait_kind);
+        }
+        if let Some(heap) = &mut self.heap {
+            let add = &mut level_sink(&mut self.sums, &self.names, self.detail, visitor);
+            match &record.body {
+                Body::Allocation(allocation) => {
+                    let stack = self.stacks.apply(allocation.stack).filter(|_| is_eligible);
+                    let stack =
+                        stack.map(|stack| self.shaped.map_or(stack, |shaped| shaped.get(stack)));
+                    heap.allocate(record, allocation, stack);
+                }
+                Body::Free(block) => heap.free(record, *block, add),
+                _ => heap.follow(record, add),
+            }
         }
         if is_eligible && self.recording.has_hooks() {
             let comm = self.current.as_ref().and_then(|current| current.comm.as_ref());
@@ -364,7 +410,7 @@ impl<'a> Pass<'a> {
     #[inline(always)]
     fn add_charges(&mut self, record: &Record, wait_kind: Option<LockKind>) {
         charge_record(
-            &self.recording.definitions,
+            self.recording,
             &self.recorded_functions,
             record,
             wait_kind,
@@ -444,6 +490,9 @@ impl<'a> Pass<'a> {
                 self.counts.contended_waits += 1;
             }
             Body::StateInterval { state: State::Sleeping, .. } => self.counts.sleeps += 1,
+            Body::Allocation(it) => {
+                self.counts.allocations += u64::from(it.block.pool == Pool::Heap && !it.is_carried)
+            }
             _ => {}
         }
     }
@@ -488,14 +537,15 @@ impl<'a> Pass<'a> {
         warnings
     }
 
-    fn finish(mut self, damage: &[Diagnostic]) -> Summary {
+    fn finish(mut self, heap: HeapSummary, damage: &[Diagnostic]) -> Summary {
         let recording = self.recording;
         self.calls.finish(recording.duration());
         let mut warnings = self.selection_warnings();
         let samples = self.samples.as_ref().unwrap_or(&self.sums.profile);
         let shows_shaped = self.shaped.is_some() && self.metric.kinds == [ChargeKind::Sample];
         let shaped = shows_shaped.then_some(&self.sums.profile);
-        let (health, health_warnings) = self.health.finish(recording, samples, shaped, damage);
+        let (health, health_warnings) =
+            self.health.finish(recording, samples, shaped, &heap, damage);
         warnings.extend(health_warnings);
         let expects_samples = recording.info.sample_period.is_some()
             && !recording.info.counts_calls
@@ -516,7 +566,17 @@ impl<'a> Pass<'a> {
                 "it happened too seldom; `-c 1` samples it each time",
             ));
         }
+        if recording.info.has_heap && heap.stacks.is_empty() && self.selection.is_everything() {
+            let advice = match recording.info.heap_interval {
+                Some(_) => {
+                    "the program allocated too little meanwhile; record for longer, or lower --heap-every"
+                }
+                None => "the program called no allocator that the agent has hooked",
+            };
+            warnings.push(Diagnostic::new("no allocation was recorded", advice));
+        }
         Summary {
+            heap,
             metric: self.metric,
             profile: self.sums.profile,
             by_comm: self.sums.by_comm.unwrap_or_default(),

@@ -62,6 +62,7 @@ pub(crate) fn stack_warnings(
     let StackQuality { all, complete, guessed, ref incomplete } = *quality;
     let stacks = match subject {
         Subject::EventStacks => "events' stacks",
+        Subject::HeapStacks => "the stacks of allocations",
         Subject::WaitStacks => "the stacks of waits",
         _ => "stacks",
     };

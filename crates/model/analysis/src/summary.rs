@@ -3,6 +3,7 @@
 use crate::call_tree::CallTally;
 use crate::events::EventTally;
 use crate::health::Health;
+use crate::heap::HeapSummary;
 use crate::metric::Metric;
 use crate::profile::{Profile, ProfilesByComm};
 use tracewright_diagnostic::Diagnostic;
@@ -14,6 +15,8 @@ pub struct RecordCounts {
     pub contended_waits: u64,
     /// Times that a thread went to sleep.
     pub sleeps: u64,
+    /// Recorded allocations, each of which may be a sample.
+    pub allocations: u64,
 }
 
 /// The sums of the selected part of a recording.
@@ -31,6 +34,8 @@ pub struct Summary {
     pub events: EventTally,
     /// The numbers of other records.
     pub counts: RecordCounts,
+    /// What became of the selected blocks of memory, whatever the metric.
+    pub heap: HeapSummary,
     /// How far these sums can be trusted.
     pub health: Health,
     /// What the user should know about the recording, and about the selection.

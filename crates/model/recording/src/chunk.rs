@@ -32,7 +32,8 @@ pub mod kind {
     pub const WAITS: u16 = 16;
     pub const TALLIES: u16 = 17;
     pub const SEGMENTS: u16 = 18;
-    pub const LAST: u16 = SEGMENTS;
+    pub const HEAP: u16 = 19;
+    pub const LAST: u16 = HEAP;
 }
 
 /// What comes before each chunk's compressed payload.

@@ -1,6 +1,7 @@
 //! A record's body as bytes.
 
 use crate::event_codec::{EventDecoder, FIRST_TAG};
+use crate::heap_codec::{self, EXTENDED};
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{
     Body, Counted, CounterId, Definitions, LockId, LossSource, MAX_COUNTERS, ModuleId, PairId,
@@ -24,8 +25,7 @@ const CALLS: u32 = 11;
 const WAIT: u32 = 12;
 const ACQUIRED: u32 = 13;
 const STRETCH: u32 = 14;
-/// The last tag before those of events. A second tag follows it, which is one of those below.
-const EXTENDED: u32 = 15;
+/// The second tags, which follow [`EXTENDED`], other than those of memory.
 const COUNTER_SAMPLE: u64 = 0;
 const CGROUP: u64 = 1;
 
@@ -40,7 +40,12 @@ pub fn put_thread(out: &mut Vec<u8>, thread: Thread) {
 
 pub fn put_body(out: &mut Vec<u8>, body: &Body) {
     match *body {
-        Body::Event { .. } | Body::Leave { .. } | Body::Syscall(_) => {
+        Body::Event { .. }
+        | Body::Leave { .. }
+        | Body::Syscall(_)
+        | Body::Allocation(_)
+        | Body::Free(_)
+        | Body::Resident { .. } => {
             unreachable!("these have an encoder of their own")
         }
         Body::Sample { stack, weight, counted: None } => {
@@ -115,7 +120,12 @@ pub fn body<'a, 'input: 'a>(
             weight: input.varint()?,
             counted: None,
         },
-        EXTENDED => extended(input, defined)?,
+        EXTENDED => match input.varint()? {
+            tag @ heap_codec::FIRST_TAG.. => {
+                return events.heap.get_or_insert_default().decode(tag, input, defined);
+            }
+            tag => extended(tag, input, defined)?,
+        },
         FORK => Body::Fork { parent: Thread { pid: input.u32()?, tid: input.u32()? } },
         EXEC => Body::Exec(program(input, defined)?),
         ATTACH => Body::Attach { parent_pid: input.optional()?, program: program(input, defined)? },
@@ -144,8 +154,8 @@ pub fn body<'a, 'input: 'a>(
     })
 }
 
-fn extended<'a>(input: &mut Input<'a>, defined: &Definitions) -> Decoded<Body<'a>> {
-    Ok(match input.varint()? {
+fn extended<'a>(tag: u64, input: &mut Input<'a>, defined: &Definitions) -> Decoded<Body<'a>> {
+    Ok(match tag {
         COUNTER_SAMPLE => Body::Sample {
             stack: StackId(input.index(defined.stacks.count())?),
             weight: input.varint()?,

@@ -1,6 +1,7 @@
 //! Events as bytes. A scalar is stored as its difference from a prediction, which is most often the
 //! same field of the previous such event, so that counters and addresses take one byte.
 
+use crate::heap_codec::HeapDecoder;
 use crate::syscall_codec::PreviousSyscalls;
 use crate::wire::{Decoded, Input, MAX_VARINT_SIZE, Malformed, Put, Room, from_zigzag, zigzag};
 use crate::{Body, Definitions, EventRun, EventTypeId, PairId, RunType, StackId};
@@ -312,6 +313,7 @@ pub struct EventDecoder {
     predictions: Option<Box<Predictions>>,
     words: Vec<u64>,
     syscalls: PreviousSyscalls,
+    pub heap: Option<Box<HeapDecoder>>,
 }
 
 impl EventDecoder {

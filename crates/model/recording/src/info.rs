@@ -56,6 +56,11 @@ pub struct Info {
     /// Which of them were kept, such as `--syscalls=%file --failed`, unless all were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub syscall_choice: Option<String>,
+    /// Allocations and frees were recorded.
+    pub has_heap: bool,
+    /// The mean bytes between sampled allocations. `None` if all were recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub heap_interval: Option<u64>,
     /// Waits for locks were recorded.
     pub has_locks: bool,
     /// Each time that a thread left a CPU was recorded.

@@ -16,6 +16,8 @@ mod definitions;
 mod event_codec;
 mod event_run;
 mod follower;
+mod heap;
+mod heap_codec;
 mod identity;
 mod info;
 mod lock_names;
@@ -51,6 +53,7 @@ pub use definitions::{
 pub use event_codec::{PlainCall, PlainCalls};
 pub use event_run::{EventRun, RunSource, RunType};
 pub use follower::{Follower, Tap, TapMessage};
+pub use heap::{Allocation, Block, Pool};
 pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};

@@ -12,6 +12,8 @@ use std::os::unix::fs::FileExt;
 use zstd::bulk::Compressor;
 
 const COMPRESSION_LEVEL: i32 = 1;
+/// Records of memory repeat over longer distances than that level looks.
+const HEAP_COMPRESSION_LEVEL: i32 = 3;
 /// Little more than a copy.
 const FAST_COMPRESSION_LEVEL: i32 = -1000;
 
@@ -125,8 +127,11 @@ impl Output {
         if let Some(file) = &mut self.file
             && self.failure.is_none()
         {
-            let level =
-                if self.compresses_fast { FAST_COMPRESSION_LEVEL } else { COMPRESSION_LEVEL };
+            let level = match kind {
+                kind::HEAP => HEAP_COMPRESSION_LEVEL,
+                _ if self.compresses_fast => FAST_COMPRESSION_LEVEL,
+                _ => COMPRESSION_LEVEL,
+            };
             let out: &mut dyn Write = match &mut self.ring {
                 Some(ring) => &mut ring.kept,
                 None => file,

@@ -63,6 +63,9 @@ impl<'a> Body<'a> {
             Self::Rename { .. } => Body::Rename { comm: parts.name },
             Self::Cgroup { .. } => Body::Cgroup { path: parts.name },
             Self::Sample { stack, weight, counted } => Body::Sample { stack, weight, counted },
+            Self::Allocation(allocation) => Body::Allocation(allocation),
+            Self::Free(block) => Body::Free(block),
+            Self::Resident { anonymous, files } => Body::Resident { anonymous, files },
             Self::Calls { pair, count } => Body::Calls { pair, count },
             Self::Acquired { lock, count } => Body::Acquired { lock, count },
             Self::StateInterval { state, duration, stack } => {

@@ -245,7 +245,10 @@ fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malfor
 }
 
 pub(crate) fn holds_records(kind: u16) -> bool {
-    matches!(kind, kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES)
+    matches!(
+        kind,
+        kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES | kind::HEAP
+    )
 }
 
 /// Readers add up and scale the counts that a file states, as they do those that they make.

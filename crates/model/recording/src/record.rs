@@ -1,7 +1,10 @@
 //! What happened, when, and on which thread.
 
 use crate::stored_enum::stored_enum;
-use crate::{Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Syscall, Wait};
+use crate::{
+    Allocation, Block, Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Syscall,
+    Wait,
+};
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
 
@@ -72,6 +75,17 @@ pub enum Body<'a> {
     },
     /// The thread was in a system call, up to this time.
     Syscall(Syscall<'a>),
+    /// The thread got a block of memory.
+    Allocation(Allocation),
+    /// The thread gave up a block that is in the recording.
+    Free(Block),
+    /// How many of the process's bytes are in physical memory, other than shared memory.
+    Resident {
+        /// Those of its heap, its stacks, its own mappings and the data that it has changed.
+        anonymous: u64,
+        /// Those of mapped files, such as its code.
+        files: u64,
+    },
     /// The thread made this many more calls, from this time on.
     Calls {
         /// The function and its caller.
@@ -171,6 +185,7 @@ impl Body<'_> {
         match self {
             Self::Sample { stack, .. }
             | Self::Wait(Wait { stack, .. })
+            | Self::Allocation(Allocation { stack, .. })
             | Self::StateInterval { stack, .. } => Some(stack),
             Self::Event { stack, .. } | Self::Syscall(Syscall { stack, .. }) => stack.as_mut(),
             _ => None,

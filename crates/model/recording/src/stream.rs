@@ -1,6 +1,7 @@
 //! A chunk of records that is being filled.
 
 use crate::event_codec::{self, EncodedRun, Predictions, Shape};
+use crate::heap_codec::HeapEncoder;
 use crate::syscall_codec::PreviousSyscalls;
 use crate::wire::{Put, ROOM_SIZE, Room, RoomBytes};
 use crate::{Body, EventTypeId, Record, SyscallEnd, Thread, codec};
@@ -24,6 +25,7 @@ pub struct Stream {
     thread: Option<Thread>,
     predictions: Predictions,
     syscalls: PreviousSyscalls,
+    heap: HeapEncoder,
     /// A run is encoded here, where there is no capacity to check, and then appended whole.
     room: Box<RoomBytes>,
 }
@@ -52,6 +54,7 @@ impl Stream {
             thread: None,
             predictions: Predictions::default(),
             syscalls: PreviousSyscalls::default(),
+            heap: HeapEncoder::default(),
             room: Box::new([0; _]),
         }
     }
@@ -88,6 +91,9 @@ impl Stream {
             Body::Syscall(call) => {
                 self.syscalls.encode(&mut self.run, &call);
                 self.batch.count(call.event_type).0 += u64::from(call.end != SyscallEnd::Blocked);
+            }
+            Body::Allocation(_) | Body::Free(_) | Body::Resident { .. } => {
+                self.heap.encode(&mut self.run, &body)
             }
             _ => codec::put_body(&mut self.run, &body),
         }
@@ -127,6 +133,7 @@ impl Stream {
             self.thread = None;
             self.predictions = Predictions::default();
             self.syscalls = PreviousSyscalls::default();
+            self.heap.end_run();
         }
     }
 

@@ -14,7 +14,12 @@ impl ThreadNames {
     pub fn update(&mut self, record: &Record) -> bool {
         !matches!(
             record.body,
-            Body::Event { .. } | Body::Leave { .. } | Body::Sample { .. } | Body::Syscall(_)
+            Body::Event { .. }
+                | Body::Leave { .. }
+                | Body::Sample { .. }
+                | Body::Syscall(_)
+                | Body::Allocation(_)
+                | Body::Free(_)
         ) && self.rename(record)
     }
 

@@ -25,6 +25,8 @@ const MAX_WARNINGS: usize = 10_000;
 const MAX_ALIASES: usize = 10_000;
 /// Small enough that a chunk stays in the cache until it is written.
 const CHUNK_SIZE: usize = 96 << 10;
+/// Records of memory point to earlier ones in their chunk, so a larger one takes much less room.
+const HEAP_CHUNK_SIZE: usize = 4 << 20;
 
 /// The definitions that are not yet written.
 #[derive(Default)]
@@ -43,6 +45,7 @@ struct Pending {
 pub struct Writer {
     output: Output,
     chunk_size: usize,
+    heap_chunk_size: usize,
     pending: Pending,
     others: Stream,
     samples: Stream,
@@ -50,6 +53,7 @@ pub struct Writer {
     syscalls: Stream,
     waits: Stream,
     lock_counts: Stream,
+    heap: Stream,
     /// The records that the tap is still to be given.
     tapped: RecordBatch,
     modules: Vec<Module>,
@@ -81,6 +85,7 @@ impl Writer {
         Self {
             output,
             chunk_size: CHUNK_SIZE,
+            heap_chunk_size: HEAP_CHUNK_SIZE,
             pending: Pending::default(),
             others: Stream::new(kind::RECORDS),
             samples: Stream::new(kind::SAMPLES),
@@ -88,6 +93,7 @@ impl Writer {
             syscalls: Stream::new(kind::EVENTS),
             waits: Stream::new(kind::WAITS),
             lock_counts: Stream::new(kind::TALLIES),
+            heap: Stream::new(kind::HEAP),
             tapped: RecordBatch::default(),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
@@ -105,6 +111,7 @@ impl Writer {
     /// counted before compression, and it writes nothing until a snapshot or the end.
     pub fn keep_newest(&mut self, bytes: usize) {
         self.chunk_size = CHUNK_SIZE.min(bytes / 16).max(1);
+        self.heap_chunk_size = self.chunk_size;
         self.output.keep_newest(bytes);
     }
 
@@ -291,6 +298,7 @@ impl Writer {
             Body::Event { .. } | Body::Leave { .. } => &mut self.events,
             Body::Syscall(_) => &mut self.syscalls,
             Body::Wait(_) | Body::StateInterval { .. } => &mut self.waits,
+            Body::Allocation(_) | Body::Free(_) | Body::Resident { .. } => &mut self.heap,
             Body::Acquired { .. } => &mut self.lock_counts,
             _ => {
                 self.live_processes.iter_mut().for_each(|live| live.add(record));
@@ -324,6 +332,7 @@ impl Writer {
             + self.waits.size()
             + self.lock_counts.size();
         if records >= self.chunk_size
+            || self.heap.size() >= self.heap_chunk_size
             || self.tapped.is_full()
             || self.stack_table.pending_stacks.len() + self.pending.names.len() >= CHUNK_SIZE
         {
@@ -354,6 +363,7 @@ impl Writer {
             &mut self.syscalls,
             &mut self.waits,
             &mut self.lock_counts,
+            &mut self.heap,
         ] {
             stream.finish(|batch| output.write_records(batch));
         }

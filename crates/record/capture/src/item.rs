@@ -1,9 +1,11 @@
 //! What waits in the pipeline until its turn in time has come.
 
 use crate::agent::wait_message::WaitMessage;
-use crate::agent::{RecordStack, Study};
+use crate::agent::{CopiedStack, RecordStack, Study};
 use crate::moment::Moment;
+use tracewright_channel::heap::Step;
 use tracewright_ingest::{InputRecord, Timed};
+use tracewright_recording::StackId;
 
 /// A decoded message. A source that needs the order of time adds its own type of message here.
 pub enum Item {
@@ -15,6 +17,41 @@ pub enum Item {
     /// A stack from which the agent is taught to walk others.
     Study(Box<Study>),
     Syscall(SyscallMessage),
+    /// One or more, in time order. The item has the time of the first.
+    HeapSteps(Vec<HeapStep>),
+    HeapStack(HeapStack),
+}
+
+/// What the agent has seen at an allocator's function.
+#[derive(Clone, Copy)]
+pub struct HeapStep {
+    pub at: Moment,
+    pub step: Step,
+    pub address: u64,
+    pub size: u64,
+    pub stack: StepStack,
+}
+
+impl HeapStep {
+    /// Puts them in time order. It is quick where they consist of a few runs that are in order.
+    pub fn sort(steps: &mut [Self]) {
+        steps.sort_by_key(|step| step.at.time);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum StepStack {
+    None,
+    Interned(StackId),
+    /// It comes as the [`HeapStack`] with this number.
+    Copied(u32),
+}
+
+/// The stack of a step, which has to wait for the mappings that came before it.
+pub struct HeapStack {
+    pub at: Moment,
+    pub number: u32,
+    pub copy: Box<CopiedStack>,
 }
 
 /// The entry or the return of a system call, from the agent.
@@ -35,7 +72,7 @@ pub struct UprobeHit {
 }
 
 impl Item {
-    /// The process that it happened in. Losses and wake-ups belong to none.
+    /// The process that it happened in. Losses and wake-ups belong to none, and heap steps to several.
     pub fn pid(&self) -> Option<u32> {
         match self {
             Self::Record(record) => record.has_thread().then_some(record.thread.pid),
@@ -43,6 +80,8 @@ impl Item {
             Self::Wait(message) => Some(message.at.thread.pid),
             Self::Syscall(message) => Some(message.at.thread.pid),
             Self::Study(study) => Some(study.at.thread.pid),
+            Self::HeapStack(stack) => Some(stack.at.thread.pid),
+            Self::HeapSteps(_) => None,
         }
     }
 }
@@ -56,6 +95,8 @@ impl Timed for Item {
             Self::Wait(message) => message.at.time,
             Self::Syscall(message) => message.at.time,
             Self::Study(study) => study.at.time,
+            Self::HeapSteps(steps) => steps[0].at.time,
+            Self::HeapStack(stack) => stack.at.time,
         }
     }
 
@@ -72,6 +113,8 @@ impl Timed for Item {
                 size_of::<Self>() + step.len() + copied
             }
             Self::Study(study) => study.copy.user.copied_bytes(),
+            Self::HeapSteps(_) => 0,
+            Self::HeapStack(stack) => stack.copy.user.copied_bytes(),
             Self::Wait(message) => {
                 size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
             }

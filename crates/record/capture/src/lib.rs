@@ -56,8 +56,8 @@ pub use session::{IN_FLIGHT, Limits, Options, Outcome, Session, Target, program_
 pub use signals::Interruption;
 pub use snapshot::{LockWait, Snapshot, ThreadSnapshot};
 pub use sources::{
-    CallSource, CounterSource, CpuSource, EventSource, KernelEventSource, KprobeSite, KprobeSource,
-    LockSource, OffCpuSource, Source, SyscallOptions, SyscallSource, kernel_events,
+    CallSource, CounterSource, CpuSource, EventSource, HeapSource, KernelEventSource, KprobeSite,
+    KprobeSource, LockSource, OffCpuSource, Source, SyscallOptions, SyscallSource, kernel_events,
 };
 use tracewright_kernel::clock;
 pub use tracewright_kernel::clock::{now as monotonic_now, unix_now};

@@ -35,6 +35,9 @@ pub trait Stage {
     /// Writes what it holds back in the hope of learning more, since a file ends here.
     fn write_held_back(&mut self, _converter: &mut Converter) {}
 
+    /// The next file of a rotation begins now, and gets what it has to know of the earlier ones.
+    fn begin_file(&mut self, _time: u64, _converter: &mut Converter) {}
+
     /// Adds to the answer for `tracewright control status`.
     fn add_status(&self, _time: u64, _status: &mut Status, _converter: &mut Converter) {}
 

@@ -6,7 +6,8 @@ use super::values::{self, put, put_list};
 use serde::Serialize;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
-    Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId, Syscall, Wait,
+    Allocation, Block, Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId,
+    Syscall, Wait,
 };
 use tracewright_schema::{EventKind, EventType, Values};
 use tracewright_syscalls::{Argument, errno_name};
@@ -129,6 +130,20 @@ impl Details<'_> {
                 object.put("count", count);
             }
             Body::Syscall(call) => self.syscall(object, &call),
+            Body::Allocation(Allocation { block, stack, .. }) => {
+                put_block(object, block);
+                self.recording
+                    .info
+                    .estimated_bytes(block)
+                    .into_iter()
+                    .for_each(|it| object.put("weight", it));
+                self.stack(object, stack);
+            }
+            Body::Free(block) => put_block(object, block),
+            Body::Resident { anonymous, files } => {
+                object.put("anonymous", anonymous);
+                object.put("files", files);
+            }
             Body::Wait(wait) => self.wait(object, wait),
             Body::Acquired { lock, count } => {
                 object.put("lock", self.recording.lock_name(lock));
@@ -246,6 +261,11 @@ impl Details<'_> {
             put_stack(&mut Object { out, separator: b',' }, self.recording, stack, *with_frames);
         });
     }
+}
+
+fn put_block(object: &mut Object, block: Block) {
+    object.put("address", format_args!("{:#x}", block.address));
+    object.put("size", block.size);
 }
 
 fn put_stack(object: &mut Object, recording: &Recording, stack: StackId, with_frames: bool) {

@@ -9,8 +9,8 @@ use crate::terminal::text::{self, safe};
 use std::sync::Arc;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
-    Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Syscall, SyscallEnd,
-    Thread, Wait, WaitEnd,
+    Allocation, Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Syscall,
+    SyscallEnd, Thread, Wait, WaitEnd,
 };
 use tracewright_schema::EventKind;
 
@@ -163,6 +163,14 @@ fn details(recording: &Recording, body: Body) -> String {
             format!("{} {}", counted.count, recording.info.counter_name(counted.counter))
         }
         Body::Cgroup { path } => path.into(),
+        Body::Allocation(Allocation { block, .. }) | Body::Free(block) => {
+            let estimate =
+                recording.info.estimated_bytes(block).map(|it| format!(", for {}", text::size(it)));
+            format!("{} bytes at {:#x}{}", block.size, block.address, estimate.unwrap_or_default())
+        }
+        Body::Resident { anonymous, files } => {
+            format!("{} anonymous, {} of files", text::size(anonymous), text::size(files))
+        }
         Body::Sample { weight, .. } => text::time(weight),
         Body::Leave { event_type, duration, unwound, .. } => {
             let name = &recording.definitions.event_type(event_type).name;

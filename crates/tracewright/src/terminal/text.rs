@@ -118,11 +118,13 @@ pub fn count(number: u64) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
-/// A number of bytes, in KiB or MiB.
+/// A number of bytes, in the largest unit that it has one of.
 pub fn size(bytes: u64) -> String {
     match bytes {
-        ..0x10_0000 => format!("{} KiB", bytes.div_ceil(1 << 10)),
-        _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+        ..0x400 => format!("{bytes} B"),
+        0x400..0x10_0000 => format!("{} KiB", (bytes + 0x200) >> 10),
+        0x10_0000..0x4000_0000 => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+        _ => format!("{:.2} GiB", bytes as f64 / f64::from(1 << 30)),
     }
 }
 

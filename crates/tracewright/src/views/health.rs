@@ -44,6 +44,14 @@ pub fn line(recording: &Recording, summary: &Summary) -> String {
     if recording.info.has_syscalls {
         parts.push(text::counted(summary.events.syscalls(), "system call"));
     }
+    if recording.info.has_heap {
+        let noun = if recording.info.heap_interval.is_some() {
+            "sampled allocation"
+        } else {
+            "allocation"
+        };
+        parts.push(text::counted(summary.counts.allocations, noun));
+    }
     if recording.info.has_locks {
         parts.push(text::counted(summary.counts.contended_waits, "contended wait"));
     }
@@ -112,6 +120,14 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
             text::count(summary.events.syscalls()) + &choice.collect::<String>(),
         ));
     }
+    if recording.info.has_heap {
+        let sampling =
+            recording.info.heap_interval.map(|it| format!(", one for each {}", text::size(it)));
+        facts.push((
+            "allocations",
+            text::count(summary.counts.allocations) + &sampling.unwrap_or_default(),
+        ));
+    }
     if recording.has_hooks() {
         let (matched, hooked) = functions(recording);
         facts.push(("counted calls", text::count(summary.counted_calls())));
@@ -177,6 +193,12 @@ pub fn to_json(recording: &Recording, summary: &Summary) -> Value {
         "counted_calls": summary.counted_calls(),
         "timed_calls": summary.events.calls(),
         "syscalls": recording.info.has_syscalls.then(|| summary.events.syscalls()),
+        "heap": recording.info.has_heap.then(|| json!({
+            "allocations": summary.counts.allocations,
+            "interval": recording.info.heap_interval,
+            "uncertain": summary.health.is_heap_uncertain,
+            "resident": summary.heap.highest_resident.map(|it| it.level.resident()),
+        })),
         "contended_waits": recording.info.has_locks.then_some(summary.counts.contended_waits),
         "sleeps": recording.info.has_off_cpu.then_some(summary.counts.sleeps),
         "has_wake_ups": recording.info.has_off_cpu.then_some(recording.info.has_wake_ups),

@@ -9,6 +9,7 @@ mod flags;
 mod folding;
 mod functions;
 pub mod health;
+mod heap;
 mod listing;
 mod locks;
 mod margins;
@@ -30,7 +31,7 @@ pub use sheet_text::RANKED_ROWS;
 
 use tracewright_analysis::{
     CgroupTable, ChargeKind, Detail, FileTable, FunctionTable, LockTable, Metric, Selection,
-    Slowest, Summary, TaskTable,
+    Slowest, Summary, TaskTable, Unit,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
@@ -51,6 +52,8 @@ pub enum View {
     Slowest,
     /// Locks, with those who waited for them and those who held them
     Locks,
+    /// Where memory was at the peak, what was left, and what was allocated most often
+    Heap,
     /// Source lines
     Lines,
     /// The source or the instructions of the hottest function, or of those that --function names
@@ -78,6 +81,7 @@ impl View {
     pub fn fitting(recording: &Recording) -> Self {
         let Info { has_tracepoints, has_syscalls, has_locks, has_off_cpu, .. } = recording.info;
         match () {
+            _ if recording.info.has_heap => Self::Heap,
             _ if has_locks => Self::Locks,
             _ if recording.info.has_samples() || has_off_cpu || recording.has_hooks() => Self::Flat,
             _ if has_syscalls => Self::Syscalls,
@@ -90,6 +94,9 @@ impl View {
     pub fn weighted(self, selection: Selection) -> Selection {
         match self {
             Self::Locks => Selection { metric: Metric::summing(ChargeKind::Wait), ..selection },
+            Self::Heap if !selection.metric.is_some_and(Metric::is_of_memory) => {
+                Selection { metric: Metric::summing(ChargeKind::Peak), ..selection }
+            }
             _ => selection,
         }
     }
@@ -136,6 +143,7 @@ impl View {
             Self::Callers => {
                 trees::single(recording, &summary, trees::callers(recording, &summary, selection))
             }
+            Self::Heap => heap::heap(recording, &summary, selection),
             Self::Lines => functions::lines(recording, profile),
             Self::Annotate => {
                 annotate::annotate(recording, profile, selection, &mut summary.warnings)
@@ -155,7 +163,8 @@ impl View {
         // These two views show CPU time, whatever the metric.
         let whole =
             matches!(self, Self::Processes | Self::Threads).then_some(summary.health.sampled_time);
-        (Sheet { unit: summary.metric.unit, whole, ..sheet }, summary, recording)
+        let unit = if self == Self::Heap { Unit::Bytes } else { summary.metric.unit };
+        (Sheet { unit, whole, ..sheet }, summary, recording)
     }
 
     /// A warning, if the recording lacks what this view shows.

@@ -184,7 +184,7 @@ mod long_tier {
         let aliases = each(201, |n| format!("probe a{n} = a{} {{}}\n", n + 1));
         let macros = each(201, |n| format!("@define m{n} %( @m{} %)\n", n + 1));
         let doubling = each(30, |n| format!("@define m{n} %( @m{0} @m{0} %)\n", n + 1));
-        let points = |parts: usize| format!("f{}", ".{a,b,c,d}".repeat(parts));
+        let points = |parts: usize| format!("process{}", ".{a,b,c,d}".repeat(parts));
         check_scripts(&[
             (" ".repeat((4 << 20) + 1), "a script may have 4 MiB"),
             (begin("(".repeat(1 << 19)), "nested more than 200 deep"),

@@ -51,7 +51,7 @@ global_asm!(
     "#,
     reader_offset = const crate::thread::READER_OFFSET,
     word = const size_of::<usize>(),
-extra = const crate::thread::EXTRA_STORAGE,
+    extra = const crate::thread::EXTRA_STORAGE + crate::thread::HEAP_STORAGE,
 );
 
 /// The addresses of libc's variables. Each is null if this libc has no such variable.

@@ -3,7 +3,7 @@
 
 use super::slots::{self, Slot, SlotKind, handling};
 use super::snapshot::Snapshot;
-use super::{callers, counters};
+use super::{callers, counters, heap};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
 use crate::process::{self, Process, WaitResult};
@@ -116,11 +116,15 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller() else { return };
     let Some(counters) = counters() else { return };
     let stub = Stub::resuming_at(frame.target);
+    #[cfg(not(target_arch = "x86_64"))]
+    if stub.has(action::ALLOCATOR) {
+        return enter_allocator(frame, vectors);
+    }
     let thread = thread::current();
     let known = Slot::find(stub.resume, frame.return_address);
     #[cfg(waits)]
     if stub.has(action::LOCK) {
-        let lock = frame.register(crate::arch::hooks::FIRST_ARGUMENT, vectors).unwrap_or(0);
+        let lock = frame.register(crate::arch::hooks::ARGUMENTS[0], vectors).unwrap_or(0);
         crate::waits::futex::note_slow_path(lock as usize, frame.return_address);
     }
     if !process.is_recorded() {
@@ -144,6 +148,38 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
         let kind = call_message_kind(stub, frame.return_address, thunk.is_some());
         write(process, thread, kind, pair, stub.program(Moment::Entry), frame, vectors);
         thunk.into_iter().for_each(|thunk| frame.return_through(thunk));
+    }
+}
+
+/// An allocator's function is called from the agent's own frame, which sees it return.
+#[cfg(target_arch = "x86_64")]
+pub extern "C" fn enter_allocator(frame: &mut Frame, vectors: &Vectors) {
+    if heap::enter(Stub::resuming_at(frame.target).number(), frame, vectors) {
+        frame.return_to_heap_hook();
+    }
+}
+
+/// An allocator's function returns through a thunk, as a timed one does.
+#[cfg(not(target_arch = "x86_64"))]
+fn enter_allocator(frame: &mut Frame, vectors: &Vectors) {
+    let stub = Stub::resuming_at(frame.target);
+    let wants_return = heap::enter(stub.number(), frame, vectors);
+    let Some(process) = process::get().filter(|_| wants_return) else { return };
+    let add_slot = || {
+        let slot = Slot::take(stub.resume, frame.return_address, SlotKind::WithThunk)?;
+        slot.for_thunk.store(frame.word_for_thunk(), Relaxed);
+        thread::current().ensure_initialized(process);
+        slot.announce(process);
+        slot.publish(stub.resume, handling::SLOW_ENTRY_AND_RETURN.into());
+        Some(slot)
+    };
+    let slot = Slot::find(stub.resume, frame.return_address).or_else(add_slot);
+    match slot.and_then(Slot::thunk).filter(|_| slots::has_thunks()) {
+        Some(thunk) => frame.return_through(thunk),
+        None => {
+            heap::abandon_calls_below(usize::MAX);
+            process.channel.header().lost_without_slot.fetch_add(1, Relaxed);
+        }
     }
 }
 
@@ -281,6 +317,10 @@ fn wait_for_script(process: &Process, counters: &Counters) {
 pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
     let stub = Slot::of_thunk(frame.return_address).and_then(Stub::of);
+    #[cfg(not(target_arch = "x86_64"))]
+    if stub.is_some_and(|stub| stub.has(action::ALLOCATOR)) {
+        return heap::leave(frame, vectors);
+    }
     let thread = thread::current();
     thread.ensure_initialized(process);
     let program = stub.map_or(FetchProgram::default(), |stub| stub.program(Moment::Return));

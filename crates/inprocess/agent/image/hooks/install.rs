@@ -209,7 +209,7 @@ fn place_stubs(module: Module, plan: &Plan) -> Result<Range<usize>, HookOutcome>
     // SAFETY: the memory is ours, and each offset lies in it.
     unsafe {
         (start as *mut u8).copy_from_nonoverlapping(plan.stubs.as_ptr(), size);
-        (start as *mut [usize; 2]).write(arch::hooks::hook_addresses());
+        (start as *mut [usize; 3]).write(arch::hooks::hook_addresses());
         for place in offsets(plan.distances, 4).map(|place| place as *mut u32) {
             place.write_unaligned(arch::hooks::add_displacement(
                 place.read_unaligned(),

@@ -5,11 +5,13 @@
 
 mod callers;
 pub mod calls;
+pub mod heap;
 mod install;
 mod plan_request;
 mod readable;
 #[cfg(attached)]
 mod retired;
+pub mod sampled_blocks;
 pub mod slots;
 mod snapshot;
 #[cfg(not(target_arch = "powerpc64"))]
@@ -26,6 +28,10 @@ use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::Setting;
 use tracewright_channel::counters::Counters;
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
+
+/// The unwinder's `_UA_CLEANUP_PHASE` and `_URC_CONTINUE_UNWIND`.
+const CLEANING_UP: i32 = 2;
+const GO_ON: i32 = 8;
 
 /// The recorder's counters and plans, or null.
 pub static COUNTERS: AtomicPtr<Counters> = AtomicPtr::new(core::ptr::null_mut());
@@ -48,6 +54,7 @@ pub fn start(process: &Process) {
     {
         EPOCH.store(process.identity.epoch.as_ptr(), Relaxed);
         COUNTERS.store(counters as *mut Counters, Relaxed);
+        heap::start(process);
         if header.has(Setting::TimedHooks) && !slots::has_thunks() {
             slots::make_thunks();
         }
@@ -103,18 +110,32 @@ fn counters() -> Option<&'static Counters> {
 /// Reports a `longjmp`. The recorder pairs calls by stack pointer, but only this says when the
 /// calls that it skips were left.
 pub fn before_jump(buffer: usize) {
+    if counters().is_none() {
+        return;
+    }
+    // SAFETY: the program is about to jump through it.
+    let stack_pointer = unsafe { arch::hooks::jump_buffer_stack_pointer(buffer) };
+    heap::abandon_calls_below(stack_pointer);
     if slots::has_thunks() {
-        // SAFETY: the program is about to jump through it.
-        report_nonlocal_exit(kind::JUMP, unsafe { arch::hooks::jump_buffer_stack_pointer(buffer) });
+        report_nonlocal_exit(kind::JUMP, stack_pointer);
     }
 }
 
 /// The personality routine of the thunks, which an unwinder calls as it passes one.
 pub extern "C" fn thunk_personality(_version: i32, actions: i32) -> i32 {
-    const CLEANING_UP: i32 = 2;
-    const GO_ON: i32 = 8;
     if actions & CLEANING_UP != 0 {
+        #[cfg(not(target_arch = "x86_64"))]
+        heap::abandon_calls_below(usize::MAX);
         report_nonlocal_exit(kind::UNWIND, arch::stack_pointer());
+    }
+    GO_ON
+}
+
+/// That of the code which calls an allocator's function, such as a `new` that throws.
+#[cfg(target_arch = "x86_64")]
+pub extern "C" fn allocator_personality(_version: i32, actions: i32) -> i32 {
+    if actions & CLEANING_UP != 0 {
+        heap::abandon_calls_below(usize::MAX);
     }
     GO_ON
 }

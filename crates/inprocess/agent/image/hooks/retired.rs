@@ -29,21 +29,22 @@ unsafe extern "C" {
     fn tracewright_pass();
 }
 
-fn set_hooks(start: usize, hooks: [usize; 2]) -> bool {
-    // SAFETY: the stubs start with those two words, and stay executable throughout.
+fn set_hooks(start: usize, hooks: [usize; 3]) -> bool {
+    // SAFETY: the stubs start with those words, and stay executable throughout.
     unsafe {
-        let is_open = sys::protect(start, 16, sys::READ | sys::WRITE | sys::EXECUTE);
+        let is_open =
+            sys::protect(start, size_of_val(&hooks), sys::READ | sys::WRITE | sys::EXECUTE);
         for (index, hook) in hooks.into_iter().enumerate().filter(|_| is_open) {
             (start as *mut usize).add(index).write_volatile(hook);
         }
-        is_open && sys::protect(start, 16, sys::READ | sys::EXECUTE)
+        is_open && sys::protect(start, size_of_val(&hooks), sys::READ | sys::EXECUTE)
     }
 }
 
 /// Disarms the stubs, and remembers them by the hash of their plan.
 pub fn keep(plan: usize, Range { start, end }: Range<usize>) {
     if start != 0
-        && set_hooks(start, [tracewright_pass as *const () as usize; 2])
+        && set_hooks(start, [tracewright_pass as *const () as usize; 3])
         && let Some(entry) = RETIRED.iter().find(|entry| entry.plan.load(Relaxed) == 0)
     {
         entry.plan.store(plan, Relaxed);

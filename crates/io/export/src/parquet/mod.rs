@@ -13,7 +13,7 @@ use table::{Cell, Table};
 use tracewright_analysis::{Selection, Slice, Summary, TaskTable, VisitedRecord, blame};
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{
-    Body, LockId, LockKind, ModuleId, Record, Recording, StackId, Thread, Wait,
+    Block, Body, LockId, LockKind, ModuleId, Record, Recording, StackId, Thread, Wait,
 };
 
 struct Dataset<'a> {
@@ -158,6 +158,18 @@ impl Dataset<'_> {
         self.add_record(table, place, &[own, &cells])
     }
 
+    fn add_block(
+        &mut self,
+        place: (u64, Thread),
+        kind: &str,
+        block: Block,
+        stack: Option<StackId>,
+    ) -> io::Result<()> {
+        let weight = self.recording.info.bytes_of(block);
+        let own = [text(kind), integer(block.address), integer(block.size), integer(weight)];
+        self.add_with_stack(TableId::Blocks, place, &own, stack)
+    }
+
     fn lock_name(&mut self, lock: LockId) -> String {
         self.lock_names.entry(lock).or_insert_with(|| self.recording.lock_name(lock)).clone()
     }
@@ -244,6 +256,8 @@ impl<'a> Exporter<'a> for Dataset<'a> {
                     Some(stack),
                 )
             }
+            Body::Allocation(it) => self.add_block(place, it.name(), it.block, Some(it.stack)),
+            Body::Free(block) => self.add_block(place, block.name_of_end(), block, None),
             Body::Wait(wait) => self.add_wait(place, wait, seen.kind_of_wait(recording, &wait)),
             Body::Acquired { lock, count } => {
                 let name = self.lock_name(lock);

@@ -15,6 +15,7 @@ pub enum TableId {
     Waits,
     Holders,
     Acquisitions,
+    Blocks,
 }
 
 const SOURCE: &[Column] = &[
@@ -48,7 +49,7 @@ const RECORDING: &[Column] = &[
 ];
 
 /// The name and the columns of each table, in the order of [`TableId`].
-pub fn tables() -> [(&'static str, Vec<Column>); 9] {
+pub fn tables() -> [(&'static str, Vec<Column>); 10] {
     let of_records = |own: &[&[Column]]| [&[SOURCE, PLACE], own].concat().concat();
     let name = ("name", Text);
     let fields = ("fields", TextMap);
@@ -73,5 +74,12 @@ pub fn tables() -> [(&'static str, Vec<Column>); 9] {
         ),
         ("holders", of_records(&[LOCK, &[("holder_tid", Integer), ("wait_ns", Integer)], STACK])),
         ("acquisitions", of_records(&[LOCK, &[count]])),
+        (
+            "blocks",
+            of_records(&[
+                &[("kind", Text), ("address", Integer), ("size", Integer), ("weight", Integer)],
+                STACK,
+            ]),
+        ),
     ]
 }

@@ -5,6 +5,8 @@ use prost::Message;
 pub const SLICE_BEGIN: u32 = 1;
 pub const SLICE_END: u32 = 2;
 pub const INSTANT: u32 = 3;
+pub const COUNTER: u32 = 4;
+pub const UNIT_BYTES: u32 = 3;
 pub const STATE_CLEARED: u32 = 1;
 pub const NEEDS_STATE: u32 = 2;
 
@@ -45,6 +47,14 @@ pub struct Track {
     pub thread: Option<Thread>,
     #[prost(uint64, optional, tag = "5")]
     pub parent: Option<u64>,
+    #[prost(message, optional, tag = "8")]
+    pub counter: Option<Counter>,
+}
+
+#[derive(Message)]
+pub struct Counter {
+    #[prost(uint32, optional, tag = "3")]
+    pub unit: Option<u32>,
 }
 
 #[derive(Message)]
@@ -79,6 +89,8 @@ pub struct TrackEvent {
     pub track: Option<u64>,
     #[prost(string, optional, tag = "22")]
     pub category: Option<String>,
+    #[prost(uint64, optional, tag = "30")]
+    pub counter_value: Option<u64>,
 }
 
 /// One of its values is set.

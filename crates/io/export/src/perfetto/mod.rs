@@ -4,7 +4,7 @@ mod interning;
 mod messages;
 
 use crate::fields::{self, FieldValue, OwnKey};
-use crate::timeline::{self, Entry, Exporter, category};
+use crate::timeline::{self, Entry, Exporter, MEMORY_TRACKS, category};
 use interning::Interner;
 use messages::{Annotation, Packet, PerfSample, Process, Trace, Track, TrackEvent};
 use prost::Message;
@@ -24,6 +24,8 @@ enum TrackKey {
     Thread(Thread),
     /// A track with this name, below a thread's own.
     Child(Thread, &'static str),
+    /// A number of bytes with this name, below a process's track.
+    Memory(u32, &'static str),
 }
 
 struct Writer<'a, W> {
@@ -47,6 +49,19 @@ pub fn write(recording: &Recording, selection: &Selection, out: impl Write) -> i
     };
     writer.packet(Packet { sequence_flags: Some(messages::STATE_CLEARED), ..Packet::default() })?;
     let summary = timeline::export(recording, selection, &mut writer)?;
+    for (&pid, levels) in &summary.heap.levels {
+        for (name, value) in MEMORY_TRACKS {
+            let track = Some(writer.track(TrackKey::Memory(pid, name))?);
+            for level in levels {
+                let event = TrackEvent {
+                    track,
+                    counter_value: Some(value(level)),
+                    ..TrackEvent::default()
+                };
+                writer.put(level.time, messages::COUNTER, event)?;
+            }
+        }
+    }
     for warning in &summary.warnings {
         let advice = vec![annotation("advice", FieldValue::Text(warning.advice.clone()))];
         let event = writer.event(TrackKey::Health, "warning", &warning.message, advice)?;
@@ -100,6 +115,11 @@ impl<W: Write> Writer<'_, W> {
                 track.parent = Some(self.track(TrackKey::Thread(thread))?);
                 track.name = Some(name.into());
             }
+            TrackKey::Memory(pid, name) => {
+                track.parent = Some(self.track(TrackKey::Process(pid))?);
+                track.name = Some(name.into());
+                track.counter = Some(messages::Counter { unit: Some(messages::UNIT_BYTES) });
+            }
         }
         self.last_track += 1;
         track.uuid = Some(self.last_track);
@@ -116,7 +136,13 @@ impl<W: Write> Writer<'_, W> {
     ) -> io::Result<TrackEvent> {
         let track = Some(self.track(key)?);
         let name = Some(self.interner.event_name(name));
-        Ok(TrackEvent { annotations, kind: None, name, track, category: Some(category.into()) })
+        Ok(TrackEvent {
+            annotations,
+            name,
+            track,
+            category: Some(category.into()),
+            ..TrackEvent::default()
+        })
     }
 
     fn put(&mut self, time: u64, kind: u32, event: TrackEvent) -> io::Result<()> {

@@ -26,6 +26,8 @@ pub struct Profile {
     pub period: u64,
     #[prost(uint64, repeated, tag = "13")]
     pub comments: Vec<u64>,
+    #[prost(uint64, tag = "14")]
+    pub default_sample_type: u64,
 }
 
 #[derive(Clone, Copy, Message)]

@@ -6,7 +6,7 @@ use messages::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueT
 use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
-use tracewright_analysis::{ChargeKind, Summary, Unit};
+use tracewright_analysis::{ChargeKind, HeapTotals, Summary, Unit};
 use tracewright_recording::{
     CodeSegment, FrameId, ModuleId, ModuleKind, Recording, StackEnd, StackId,
 };
@@ -35,22 +35,64 @@ pub fn write(recording: &Recording, summary: &Summary, mut out: impl Write) -> i
     // The format reserves the first string for the empty one.
     builder.string("");
     builder.describe(summary);
-    for (comm, stacks) in &summary.by_comm {
-        let labels = recording.info.labels.iter().map(|(key, value)| (&**key, &**value));
-        let labels: Vec<_> = (labels.chain(comm.as_deref().map(|comm| ("thread", comm))))
-            .map(|(key, text)| Label { key: builder.string(key), text: builder.string(text) })
-            .collect();
-        for (stack, weight) in stacks.stacks() {
-            let locations = builder.stack(stack);
-            let count = summary.metric.pprof_count.map(|_| weight.count);
-            let values = count.into_iter().chain([weight.value]).collect();
-            builder.profile.samples.push(Sample { locations, values, labels: labels.clone() });
-        }
+    if summary.metric.is_of_memory() {
+        builder.add_heap(summary);
+    } else {
+        builder.add_threads(summary);
     }
     out.write_all(&crate::gzip(&builder.profile.encode_to_vec()))
 }
 
+/// A sample type of a heap profile, with its unit and its value.
+type HeapType = (&'static str, &'static str, fn(&HeapTotals) -> u64);
+
+/// The first four are the usual ones, which every heap profile has.
+const HEAP_TYPES: [HeapType; 7] = [
+    ("alloc_objects", "count", |it| it.allocated.blocks),
+    ("alloc_space", "bytes", |it| it.allocated.bytes),
+    ("inuse_objects", "count", |it| it.live.blocks),
+    ("inuse_space", "bytes", |it| it.live.bytes),
+    ("peak_space", "bytes", |it| it.peak.bytes),
+    ("leaked_space", "bytes", |it| it.leaked.bytes),
+    ("mapped_space", "bytes", |it| it.mapped.bytes),
+];
+
 impl Builder<'_> {
+    fn labels(&mut self, comm: Option<&str>) -> Vec<Label> {
+        let labels = self.recording.info.labels.iter().map(|(key, value)| (&**key, &**value));
+        let labels = labels.chain(comm.map(|comm| ("thread", comm)));
+        labels.map(|(key, text)| Label { key: self.string(key), text: self.string(text) }).collect()
+    }
+
+    fn add_threads(&mut self, summary: &Summary) {
+        for (comm, stacks) in &summary.by_comm {
+            let labels = self.labels(comm.as_deref());
+            for (stack, weight) in stacks.stacks() {
+                let locations = self.stack(stack);
+                let count = summary.metric.pprof_count.map(|_| weight.count);
+                let values = count.into_iter().chain([weight.value]).collect();
+                self.profile.samples.push(Sample { locations, values, labels: labels.clone() });
+            }
+        }
+    }
+
+    fn add_heap(&mut self, summary: &Summary) {
+        let chosen = summary.metric.pprof_value;
+        let (usual, others) = HEAP_TYPES.split_at(4);
+        let types: Vec<_> = usual.iter().chain(others.iter().filter(|it| it.0 == chosen)).collect();
+        self.profile.sample_types =
+            types.iter().map(|(name, unit, _)| self.value_type(name, unit)).collect();
+        self.profile.default_sample_type = self.string(chosen);
+        self.profile.period_type = Some(self.value_type("space", "bytes"));
+        self.profile.period = self.recording.info.heap_interval.unwrap_or(1);
+        let labels = self.labels(None);
+        for (stack, totals) in &summary.heap.stacks {
+            let values = types.iter().map(|(.., value)| value(totals)).collect();
+            let locations = self.stack(*stack);
+            self.profile.samples.push(Sample { locations, values, labels: labels.clone() });
+        }
+    }
+
     /// Fills in all of the profile but its samples.
     fn describe(&mut self, summary: &Summary) {
         let metric = summary.metric;

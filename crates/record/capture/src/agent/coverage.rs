@@ -27,6 +27,7 @@ enum Gap {
     StaticLocks,
     StaticSamples,
     StaticSyscalls,
+    StaticHeap,
     MuslLocks,
     Narrow,
     NoAgent,
@@ -42,6 +43,7 @@ pub struct Uses {
     pub waits: bool,
     pub timers: bool,
     pub syscalls: bool,
+    pub heap: bool,
     pub is_attached: bool,
 }
 
@@ -136,10 +138,13 @@ impl Coverage {
 
     fn judge(&mut self, pid: u32, end: u64) {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
-        if let Some(file) = program.as_ref().filter(|file| is_static(&file.binary))
-            && !self.probed.remove(&pid)
-        {
-            self.unprobed.insert(comm.clone(), file.clone());
+        if let Some(file) = program.as_ref().filter(|file| is_static(&file.binary)) {
+            // The kernel's probes stand in only for the hooks of the program's own functions.
+            let gaps = [Gap::StaticLocks, Gap::StaticSamples, Gap::StaticSyscalls, Gap::StaticHeap];
+            self.gaps.extend(gaps.map(|gap| (gap, comm.clone())));
+            if !self.probed.remove(&pid) {
+                self.unprobed.insert(comm.clone(), file.clone());
+            }
         }
         let is_musl = |file: &&Arc<ModuleFile>| {
             file.binary.interpreter().is_some_and(|it| it.to_string_lossy().contains("musl"))
@@ -186,12 +191,9 @@ impl Coverage {
                     || (it.modules.is_empty()
                         && it.options.requests.iter().any(|it| it.action != ProbeAction::Lock))
             };
-            self.gaps.insert((Gap::StaticLocks, comm.clone()));
-            self.gaps.insert((Gap::StaticSamples, comm.clone()));
-            self.gaps.insert((Gap::StaticSyscalls, comm.clone()));
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
-        let Uses { tracepoints, waits, timers, syscalls, is_attached } = self.uses;
+        let Uses { tracepoints, waits, timers, syscalls, heap, is_attached } = self.uses;
         let names_libc = |request: &ProbeRequest| {
             request.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
         };
@@ -203,6 +205,7 @@ impl Coverage {
             Gap::MuslLocks => waits,
             Gap::StaticSamples => timers,
             Gap::StaticSyscalls => syscalls,
+            Gap::StaticHeap => heap,
             Gap::Static | Gap::RealLttng => tracepoints,
             _ => true,
         });
@@ -241,6 +244,11 @@ impl Coverage {
                 "as root, the kernel traces them all",
             ),
             (
+                Gap::StaticHeap,
+                "is a static program, whose allocator the agent cannot hook",
+                "link it dynamically",
+            ),
+            (
                 Gap::MuslLocks,
                 "uses musl's C11 locks, which the agent cannot see",
                 "its pthread locks are all there",
@@ -249,6 +257,8 @@ impl Coverage {
                 Gap::NoAgent,
                 if timers {
                     "ran without the agent, so it has no samples, tracepoints, calls or locks"
+                } else if heap {
+                    "ran without the agent, so no allocation, tracepoint, call or lock there was recorded"
                 } else {
                     "ran without the agent, so no tracepoint, call or lock there was recorded"
                 },

@@ -37,7 +37,7 @@ pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, 
 pub use reader::Pass;
 pub use rule::Rule;
 pub use segment::{Waker, has_our_segment};
-pub use stacks::{RecordStack, Study};
+pub use stacks::{CopiedStack, RecordStack, Study};
 
 use crate::Error;
 use crate::attach::Injector;
@@ -118,9 +118,10 @@ impl AgentCollector {
             waits: interposition != Interposition::Minimal,
             timers: options.timers.is_some(),
             syscalls: !options.syscall_plans.is_empty(),
+            heap: options.watches_heap,
             is_attached,
         });
-        let AgentOptions { settings, events, hooks, syscall_plans, .. } = options;
+        let AgentOptions { settings, events, hooks, syscall_plans, watches_heap, .. } = options;
         let channel = memory.segment.channel;
         let ids = running.map(InnerIds::of).unwrap_or_default();
         let types = Types::new(events);
@@ -129,6 +130,7 @@ impl AgentCollector {
                 Kernel::new(engine, settings.with_stacks, Waker(channel), memory.segment.id);
             let mut planner = Planner::new(hooks, types.rules().into(), kernel);
             planner.syscall_plans = syscall_plans;
+            planner.hooks_allocators = watches_heap;
             Hooks::new(planner, counters, ids.clone())
         });
         let mut decoder = MessageDecoder::new(types, hooks, timeline, kernel_follows_processes);
@@ -184,6 +186,7 @@ impl AgentCollector {
             hooks.begin_pass(types, sink);
         }
         let pass = self.reader.drain(&mut self.decoder, sink);
+        self.decoder.heap.end_pass(sink);
         if self
             .decoder
             .process_tracker

@@ -82,6 +82,10 @@ pub struct AgentOptions {
     pub timers: Option<TimerPeriods>,
     /// What it does at each system call. It is empty if it traces none.
     pub syscall_plans: Vec<CallPlan>,
+    /// It reports allocations and frees.
+    pub watches_heap: bool,
+    /// The mean bytes between those that it samples. `None` if it reports all.
+    pub heap_interval: Option<u64>,
 }
 
 impl AgentOptions {
@@ -98,5 +102,6 @@ impl AgentOptions {
         !self.hooks.requests.is_empty()
             || self.events.needs_hooks()
             || !self.syscall_plans.is_empty()
+            || self.watches_heap
     }
 }

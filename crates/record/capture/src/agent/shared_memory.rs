@@ -49,6 +49,7 @@ impl AgentMemory {
         header.recent_stamp.store(context.timeline.stamp(), Relaxed);
         header.sample_period.store(timers.between, Relaxed);
         header.first_period.store(timers.first, Relaxed);
+        header.heap_interval.store(options.heap_interval.unwrap_or(0), Relaxed);
         let mut memory = Self { all: vec![segment.shared], segment, locks: None, counters: None };
         store_text(&header.preloads, context.preloads.as_bytes());
         store_text(&header.variable, memory.channel_variable().as_bytes());
@@ -89,6 +90,8 @@ impl AgentMemory {
 
 fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
     let times_calls = options.hooks.has(ProbeAction::Time) && context.engine != Engine::Kernel;
+    // On x86-64, allocators return to the agent with no thunk.
+    let needs_thunks = times_calls || (options.watches_heap && !cfg!(target_arch = "x86_64"));
     let settings = [
         (Setting::WaitWhenFull, options.settings.waits_when_full),
         (Setting::WithStacks, options.settings.with_stacks),
@@ -96,7 +99,8 @@ fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
         (Setting::HasMembarrier, context.barrier.works()),
         (Setting::AnnounceLoads, !context.kernel_follows_processes),
         (Setting::Hooks, options.needs_hooks()),
-        (Setting::TimedHooks, times_calls),
+        (Setting::TimedHooks, needs_thunks),
+        (Setting::Heap, options.watches_heap),
         (Setting::SomeCallers, !options.hooks.callers.is_empty()),
         (Setting::Waits, options.interposition() != Interposition::Minimal),
         (Setting::Holds, options.watches_locks),

@@ -97,5 +97,6 @@ impl Files {
             self.failure = Some(cause);
         }
         collectors.pipeline.converter.repeat_cgroups(time);
+        collectors.pipeline.each_stage(|stage, converter| stage.begin_file(time, converter));
     }
 }

@@ -140,8 +140,10 @@ fn open_injector(
     writer: &mut Writer,
 ) -> Result<Option<Injector>, Error> {
     let Needs { engine, agent_use, agent, .. } = needs;
-    let kernel_can_do_it =
-        !agent.watches_locks && agent.timers.is_none() && agent.syscall_plans.is_empty();
+    let kernel_can_do_it = !agent.watches_locks
+        && agent.timers.is_none()
+        && agent.syscall_plans.is_empty()
+        && !agent.watches_heap;
     if *agent_use == AgentUse::None || (*engine == Engine::Kernel && kernel_can_do_it) {
         return Ok(None);
     }

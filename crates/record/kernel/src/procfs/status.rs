@@ -1,4 +1,4 @@
-//! `/proc/PID/status`: a thread's ids, tracer, users and sandbox.
+//! `/proc/PID/status`: a thread's ids, tracer, users, sandbox and resident memory.
 
 use super::Task;
 
@@ -21,6 +21,10 @@ pub struct Status {
     pub seccomp: Seccomp,
     /// Whether it runs with an x86 shadow stack.
     pub has_shadow_stack: bool,
+    /// The bytes of its process's private, anonymous memory that are resident.
+    pub resident_anonymous: u64,
+    /// The resident bytes of its mapped files, without shared memory.
+    pub resident_files: u64,
 }
 
 /// A thread's user ids, as credentials(7) describes them.
@@ -100,6 +104,8 @@ impl Status {
                     }
                 }
                 "Seccomp_filters" => status.seccomp.filters = number(),
+                "RssAnon" => status.resident_anonymous = u64::from(number()) << 10,
+                "RssFile" => status.resident_files = u64::from(number()) << 10,
                 "x86_Thread_features" => status.has_shadow_stack = value.contains("shstk"),
                 _ => {}
             }
@@ -116,7 +122,7 @@ mod tests {
     fn every_field_is_read() {
         let text = "Name:\tTgid: 1\nState:\tZ (zombie)\nTgid:\t40\nPid:\t41\nPPid:\t7\n\
                     TracerPid:\t9\nUid:\t1\t2\t3\t4\nNSpid:\t41\t5\nSeccomp:\t2\n\
-                    Seccomp_filters:\t3\nx86_Thread_features:\tshstk wrss\n";
+                    Seccomp_filters:\t3\nx86_Thread_features:\tshstk wrss\nRssAnon:\t 2 kB\nRssFile:\t 3 kB\n";
         let expected = Status {
             pid: 40,
             parent: 7,
@@ -126,6 +132,8 @@ mod tests {
             namespace_ids: vec![41, 5],
             seccomp: Seccomp { mode: SeccompMode::Filter, filters: 3 },
             has_shadow_stack: true,
+            resident_anonymous: 2048,
+            resident_files: 3072,
         };
         assert_eq!(Status::parse(text), Some(expected));
     }

@@ -33,6 +33,7 @@ pub use perf_flags::DEFAULT_FREQUENCY;
   tracewright record --cgroup /sys/fs/cgroup/system.slice/nginx.service --duration 30s
   tracewright record --syscalls=%file --failed --live -- ./program
   tracewright record --kernel-event 'sched:sched_process_*' -- make
+  tracewright record --heap -- ./program
   tracewright record --locks -- ./server
   tracewright record --cpu --off-cpu -- ./server
   tracewright record --count libz.so -- ./program

@@ -53,6 +53,8 @@ impl Findings<'_> {
             ("report --view slowest", "the longest calls")
         } else if counts_calls && summary.counted_calls() > 0 {
             ("report --view graph", "who called each function")
+        } else if summary.counts.allocations > 0 {
+            ("report --view tree --own-code --weight peak", "the calls that led to the peak")
         } else if summary.events.syscalls() > 0 {
             ("report --view files", "what was done to each file")
         } else if summary.events.records() > 0 {

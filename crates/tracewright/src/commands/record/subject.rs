@@ -3,13 +3,13 @@
 use super::{hooks, perf_flags, syscalls, tracepoints};
 use crate::engine::Engine;
 use crate::failure::Failure;
-use crate::selectors::duration;
+use crate::selectors::{duration, size};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 use tracewright_capture::{
-    CallSource, CounterSource, CpuSource, EventSource, Limits, LockSource, OffCpuSource, Options,
-    ProbeAction, Source, SyscallSource, Target,
+    CallSource, CounterSource, CpuSource, EventSource, HeapSource, Limits, LockSource,
+    OffCpuSource, Options, ProbeAction, Source, SyscallSource, Target,
 };
 
 #[derive(clap::Args)]
@@ -24,6 +24,12 @@ pub struct Flags {
     /// Record who waits for which lock, and who holds it meanwhile
     #[arg(long, group = "with_agent")]
     locks: bool,
+    /// Record allocations and frees: all of them for a command, and samples under -p
+    #[arg(long, group = "with_agent")]
+    heap: bool,
+    /// Sample one allocation for each SIZE bytes, on average; 1 records all [default under -p: 512K]
+    #[arg(long, value_name = "SIZE", group = "with_agent", value_parser = heap_interval)]
+    heap_every: Option<u64>,
     #[command(flatten)]
     perf_flags: perf_flags::PerfFlags,
     /// What takes samples, and probes functions and USDT marks
@@ -58,6 +64,14 @@ pub struct Flags {
     syscalls: syscalls::Flags,
 }
 
+fn heap_interval(text: &str) -> Result<u64, &'static str> {
+    const LONGEST: u64 = 1 << 40;
+    let bytes = text.trim().parse().ok().or_else(|| Some(size(text).ok()? as u64));
+    bytes
+        .filter(|bytes| (1..=LONGEST).contains(bytes))
+        .ok_or("give a size from 1 to 1024G, such as 512K")
+}
+
 impl Flags {
     /// Gives the target, and the options of a recording that has no file. `verb` is the
     /// command's name.
@@ -86,6 +100,9 @@ impl Flags {
         }
         if !hooks.requests.is_empty() {
             sources.push(Box::new(CallSource(hooks)));
+        }
+        if self.heap || self.heap_every.is_some() {
+            sources.push(Box::new(HeapSource { interval: self.heap_every }));
         }
         // Locks come before sleeps, which reuse the stacks of their waits.
         if self.locks {

@@ -45,7 +45,7 @@ pub fn run(
     let verdict = options.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
     let Changes { functions, whole } = found;
     let sheet = match view {
-        View::Flat => changes::flat(functions, after.metric),
+        View::Flat | View::Heap => changes::flat(functions, after.metric),
         View::Tree => changes::tree(sides),
         View::Callers => changes::callers(sides, selection),
         View::Graph => changes::graph(functions, &changed_edges(sides, selection), after.metric),

@@ -25,6 +25,8 @@ fn check_can_be_judged(summary: &Summary, which: &str) -> Result<(), Failure> {
         "is cut short or damaged".into()
     } else if health.lost.saturating_add(health.overwritten) > whole.count / 100 {
         "lacks more than 1% of its records".into()
+    } else if health.is_heap_uncertain && metric.kinds.iter().any(|kind| kind.is_level()) {
+        "lacks some allocations or frees".into()
     } else if *without_stack > 0 {
         format!("has no stack for {} of its {}", text::count(*without_stack), metric.noun)
     } else if whole.value == 0 && !metric.can_be_zero {
@@ -71,7 +73,8 @@ pub fn judge(
     }
     Ok((!noisy.is_empty()).then(|| {
         let message = format!("{}, which is within the noise of so few samples", describe(&noisy));
-        Diagnostic::new(message, "the check passes; to tell, record for longer, or raise -F")
+        let cure = if metric.is_of_memory() { "lower --heap-every" } else { "raise -F" };
+        Diagnostic::new(message, format!("the check passes; to tell, record for longer, or {cure}"))
     }))
 }
 

@@ -24,12 +24,13 @@ use tracewright_analysis::Aggregation;
   tracewright report perf.data --view lines --module libz.so
   tracewright report --view tree --during handle_request --min-duration 10ms
   tracewright report --view tree --weight blame
+  tracewright report --weight leaked --since 10s --until 20s --own-code
   tracewright report new.twr --baseline old.twr --fail-above 5
   tracewright report --binary libdemo.so libdemo.so.profile --view pairs")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// What to show [default: locks if they were recorded, events if there are only those, or else flat]
+    /// What to show [default: heap or locks if they were recorded, events if there are only those, or else flat]
     #[arg(long)]
     view: Option<View>,
     /// Write one JSON object, with every row

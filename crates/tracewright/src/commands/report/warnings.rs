@@ -41,6 +41,8 @@ fn depends_on(view: View, metric: &Metric, subject: Subject) -> bool {
         (_, Subject::SampleStacks | Subject::SampleNames) => {
             metric.kinds.iter().any(|kind| kind.is_sampled())
         }
+        (View::Heap, Subject::HeapStacks) => true,
+        (_, Subject::HeapStacks) => metric.is_of_memory(),
         (_, Subject::EventStacks) => sums(&[Event, Call]),
         (_, Subject::WaitStacks) => sums(&[Sleep, Preemption, Wait, IdleWait, Blame]),
     }

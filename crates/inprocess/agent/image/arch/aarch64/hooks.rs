@@ -8,9 +8,9 @@ use tracewright_channel::hooks::{resume_offset, thunk};
 
 /// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 27) - (1 << 16);
-/// The DWARF number of the register that holds a function's first argument.
-#[cfg(waits)]
-pub const FIRST_ARGUMENT: u64 = 0;
+/// The DWARF numbers of the registers that hold a function's first arguments, and its result.
+pub const ARGUMENTS: [u64; 6] = [0, 1, 2, 3, 4, 5];
+pub const RESULT: u64 = 0;
 pub const RESUME_OFFSET: usize = resume_offset::AARCH64;
 pub const JUMP: u32 = 0x1400_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
@@ -54,6 +54,11 @@ impl Frame {
 
     pub fn word_for_thunk(&self) -> usize {
         0
+    }
+
+    /// The registers that the caller goes on with, at a return to that address.
+    pub fn registers_after_return(&self, address: usize) -> [usize; super::SAVED_REGISTERS] {
+        [self.general[29] as usize, address, self.stack_pointer(), address]
     }
 
     pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
@@ -174,8 +179,9 @@ unsafe extern "C" {
     static tracewright_thunks: u8;
 }
 
-pub fn hook_addresses() -> [usize; 2] {
-    [&raw const tracewright_hook, &raw const tracewright_point].map(<*const u8>::addr)
+pub fn hook_addresses() -> [usize; 3] {
+    [&raw const tracewright_hook, &raw const tracewright_point, &raw const tracewright_hook]
+        .map(<*const u8>::addr)
 }
 
 pub fn thunks_address() -> usize {

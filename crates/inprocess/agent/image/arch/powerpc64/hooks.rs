@@ -8,9 +8,9 @@ use tracewright_channel::hooks::{PPC64_STUB_FRAME, resume_offset, thunk};
 
 /// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 25) - (1 << 16);
-/// The DWARF number of the register that holds a function's first argument.
-#[cfg(waits)]
-pub const FIRST_ARGUMENT: u64 = 3;
+/// The DWARF numbers of the registers that hold a function's first arguments, and its result.
+pub const ARGUMENTS: [u64; 6] = [3, 4, 5, 6, 7, 8];
+pub const RESULT: u64 = 3;
 pub const RESUME_OFFSET: usize = resume_offset::PPC64;
 pub const JUMP: u32 = 0x4800_0000;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
@@ -61,6 +61,12 @@ impl Frame {
     /// The TOC pointer, which is also the caller's unless that restores its own.
     pub fn word_for_thunk(&self) -> usize {
         self.general[2] as usize
+    }
+
+    /// The registers that the caller goes on with, at a return to that address.
+    pub fn registers_after_return(&self, address: usize) -> [usize; super::SAVED_REGISTERS] {
+        let [.., r30, r31] = self.general.map(|it| it as usize);
+        [self.stack_pointer(), r30, r31, address, address]
     }
 
     /// As they are where the stub resumes.
@@ -222,8 +228,9 @@ unsafe extern "C" {
     static tracewright_thunks: u8;
 }
 
-pub fn hook_addresses() -> [usize; 2] {
-    [&raw const tracewright_hook, &raw const tracewright_point].map(<*const u8>::addr)
+pub fn hook_addresses() -> [usize; 3] {
+    [&raw const tracewright_hook, &raw const tracewright_point, &raw const tracewright_hook]
+        .map(<*const u8>::addr)
 }
 
 pub fn thunks_address() -> usize {

@@ -1,23 +1,35 @@
 //! The fast paths of hooks on x86-64. They keep every register, the flags and the red zone.
 
+use crate::hooks::heap::{self, ThreadHeap};
+use crate::hooks::sampled_blocks;
 use crate::hooks::slots::{self, Slot, handling};
 use crate::thread::Thread;
 use crate::writer::{ChunkWriter, ClaimedChunk};
 use core::arch::{asm, global_asm};
 use core::mem::offset_of;
 use tracewright_channel::counters::{Counters, PAGE};
+use tracewright_channel::heap::Operation;
 use tracewright_channel::hooks::{action, resume_offset, thunk};
 use tracewright_channel::message::kind;
 use tracewright_channel::{pool, syscalls};
 
 /// How many bytes a jump can span, less a margin.
 pub const REACH: usize = (1 << 31) - 4096;
-/// The DWARF number of the register that holds a function's first argument.
-#[cfg(waits)]
-pub const FIRST_ARGUMENT: u64 = 5;
+/// The DWARF numbers of the registers that hold a function's first arguments, and its result.
+pub const ARGUMENTS: [u64; 6] = [5, 4, 1, 2, 8, 9];
+pub const RESULT: u64 = 0;
 pub const RESUME_OFFSET: usize = resume_offset::X86_64;
 const STEP_BACK_SIZE: usize = 8;
 const THUNKS_SIZE: usize = thunk::COUNT * thunk::SIZE;
+
+macro_rules! address_of {
+    ($symbol:literal) => {{
+        let address: usize;
+        // SAFETY: it only takes an address.
+        unsafe { asm!(concat!("lea {}, [rip + ", $symbol, "]"), out(reg) address, options(pure, nomem, nostack)) };
+        address
+    }};
+}
 
 pub type Vectors = [[u64; 2]; 16];
 
@@ -71,6 +83,18 @@ impl Frame {
     /// Where the function's first instructions were moved to.
     pub fn word_for_thunk(&self) -> usize {
         self.target + STEP_BACK_SIZE
+    }
+
+    /// The registers that the caller goes on with, at a return to that address.
+    pub fn registers_after_return(&self, address: usize) -> [usize; super::SAVED_REGISTERS] {
+        let [rbx, rbp, sp, _, r12, r13, r14, r15] = self.registers_at_entry();
+        [rbx, rbp, sp + 8, address, r12, r13, r14, r15]
+    }
+
+    /// Has the function called by `tracewright_heap_call`. Its result will replace rax anyway.
+    pub fn return_to_heap_hook(&mut self) {
+        self.rax = self.word_for_thunk() as u64;
+        self.target = address_of!("tracewright_heap_call");
     }
 
     pub fn registers_at_entry(&self) -> [usize; super::SAVED_REGISTERS] {
@@ -174,7 +198,7 @@ global_asm!(
     .endm
 
     // Legacy SSE leaves the upper halves of wider registers alone, and the agent uses no x87.
-    .macro hook_slowly function
+    .macro hook_slowly function, restore_flags=popfq
         pushfq
         .cfi_adjust_cfa_offset 8
         hook_push r11, r10, r9, r8, rcx, rdx, rsi, rdi, rbx, r15, r14, r13, r12, rbp
@@ -198,7 +222,7 @@ global_asm!(
         hook_pop rbp
         .cfi_restore rbp
         hook_pop r12, r13, r14, r15, rbx, rdi, rsi, rdx, rcx, r8, r9, r10, r11
-        popfq
+        \restore_flags
         .cfi_adjust_cfa_offset -8
     .endm
 
@@ -357,6 +381,9 @@ global_asm!(
         ret
     .cfi_endproc
 
+    "#,
+    include_str!("heap.s"),
+    r#"
     // One unwind entry covers all thunks, and finds each one's slot from the program counter.
     // Its frame address is a word above the caller's stack pointer: libgcc aborts if it is the same
     // as that of the function that the thunk called.
@@ -394,6 +421,22 @@ global_asm!(
     enter = sym crate::hooks::calls::enter,
     leave = sym crate::hooks::calls::leave,
     hit_point = sym crate::hooks::calls::hit_point,
+    enter_allocator = sym crate::hooks::calls::enter_allocator,
+    leave_allocator = sym heap::leave,
+    allocator_personality = sym crate::hooks::allocator_personality,
+    malloc = const Operation::MALLOC.encode(),
+    free = const Operation::Free.encode(),
+    heap_generation = sym heap::GENERATION,
+    inside = const heap::OFFSET + offset_of!(ThreadHeap, inside),
+    countdown = const heap::OFFSET + offset_of!(ThreadHeap, countdown),
+    generation = const heap::OFFSET + offset_of!(ThreadHeap, generation),
+    operation = const heap::OFFSET + offset_of!(ThreadHeap, operation),
+    size = const heap::OFFSET + offset_of!(ThreadHeap, size),
+    has_sampled_blocks = sym sampled_blocks::IS_USED,
+    sampled_blocks = sym sampled_blocks::TABLE,
+    sampled_factor = const sampled_blocks::HASH_FACTOR.cast_signed(),
+    sampled_bits = const sampled_blocks::BUCKET_BITS,
+    step_back_size = const STEP_BACK_SIZE,
     slow_entry_and_return = const handling::SLOW_ENTRY_AND_RETURN,
     thunk_size = const thunk::SIZE,
     personality = sym crate::hooks::thunk_personality,
@@ -433,17 +476,12 @@ const _: () = assert!(offset_of!(Slot, return_address) == 0 && handling::IGNORE 
 const _: () =
     assert!(THUNKS_SIZE & !0xff_0000 == 0 && handling::SLOW_ENTRY_AND_RETURN.cast_signed() < 0);
 
-macro_rules! address_of {
-    ($symbol:literal) => {{
-        let address: usize;
-        // SAFETY: it only takes an address.
-        unsafe { asm!(concat!("lea {}, [rip + ", $symbol, "]"), out(reg) address, options(pure, nomem, nostack)) };
-        address
-    }};
-}
-
-pub fn hook_addresses() -> [usize; 2] {
-    [address_of!("tracewright_hook"), address_of!("tracewright_point")]
+pub fn hook_addresses() -> [usize; 3] {
+    [
+        address_of!("tracewright_hook"),
+        address_of!("tracewright_point"),
+        address_of!("tracewright_heap"),
+    ]
 }
 
 pub fn thunks_address() -> usize {

@@ -3,7 +3,9 @@
 use super::stream::{EventContext, Stream};
 use super::{fields, text};
 use std::os::unix::ffi::OsStrExt;
-use tracewright_recording::{Body, Definitions, LockKind, ModuleId, Program, Recording, Wait};
+use tracewright_recording::{
+    Allocation, Body, Definitions, LockKind, ModuleId, Program, Recording, Wait,
+};
 use tracewright_schema::Scalar;
 
 /// The numbers are the events' ids in the trace. They have no gaps, since the ids of tracepoints
@@ -30,10 +32,12 @@ pub enum Builtin {
     CounterSample = 17,
     Cgroup = 18,
     Syscall = 19,
+    Block = 20,
+    Resident = 21,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 20] = {
+    pub const ALL: [Self; 22] = {
         use Builtin::*;
         [
             Sample,
@@ -56,6 +60,8 @@ impl Builtin {
             CounterSample,
             Cgroup,
             Syscall,
+            Block,
+            Resident,
         ]
     };
 
@@ -89,6 +95,16 @@ impl Builtin {
                     "string _path;",
                 ],
             ),
+            Self::Block => (
+                "block",
+                &[
+                    "string _kind;",
+                    "ADDRESS _address;",
+                    "unsigned long _size;",
+                    "unsigned long _weight;",
+                ],
+            ),
+            Self::Resident => ("resident", &["unsigned long _anonymous;", "unsigned long _files;"]),
             Self::Stack => ("stack", &[STACK]),
             Self::Cut => ("cut", &["string _field;"]),
             Self::Null => ("null", &["string _field;"]),
@@ -167,6 +183,27 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
                 stream.event(Builtin::Stack as u32, context);
                 stream.put_stack(recording, stack);
             }
+        }
+        Body::Allocation(Allocation { block, .. }) | Body::Free(block) => {
+            let out = stream.event(Builtin::Block as u32, context);
+            text::put(
+                out,
+                if let Body::Allocation(it) = body { it.name() } else { block.name_of_end() },
+            );
+            out.extend(
+                [block.address, block.size, recording.info.bytes_of(block)]
+                    .map(u64::to_le_bytes)
+                    .as_flattened(),
+            );
+            if let Some(stack) = body.stack() {
+                stream.event(Builtin::Stack as u32, context);
+                stream.put_stack(recording, stack);
+            }
+        }
+        Body::Resident { anonymous, files } => {
+            stream
+                .event(Builtin::Resident as u32, context)
+                .extend([anonymous, files].map(u64::to_le_bytes).as_flattened());
         }
         Body::Cgroup { path } => text::put(stream.event(Builtin::Cgroup as u32, context), path),
         Body::Fork { parent } => {

@@ -1,5 +1,6 @@
 //! The recorder's side of probes in code: plans, counts, timed calls and points.
 
+mod allocators;
 mod call_run;
 mod call_writer;
 mod choice;
@@ -85,7 +86,7 @@ impl Hooks {
         match item {
             Item::Hit(hit) => kernel_hits.take(hit, planner, calls, types, converter),
             Item::Record(record) => kernel_hits.forget_ended(record, calls),
-            Item::Wait(_) | Item::Study(_) | Item::Syscall(_) => {}
+            _ => {}
         }
     }
 

@@ -55,6 +55,7 @@ pub struct Planner {
     pub idle_marks: Vec<EventType>,
     /// What the agent does at each system call. It is empty if it traces none.
     pub syscall_plans: Vec<CallPlan>,
+    pub hooks_allocators: bool,
     /// The plan of each module. It is `None` for one that is only known as a caller.
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
@@ -109,6 +110,7 @@ impl Planner {
             kernel,
             idle_marks: Vec::new(),
             syscall_plans: Vec::new(),
+            hooks_allocators: false,
             plans: Vec::new(),
             rules,
             progress,
@@ -182,7 +184,8 @@ impl Planner {
                 };
                 if pid != 0
                     && (self.options.requests.iter().any(is_wanted)
-                        || !self.syscall_plans.is_empty())
+                        || !self.syscall_plans.is_empty()
+                        || self.hooks_allocators)
                 {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");

@@ -1,6 +1,7 @@
 //! Gives each of a module's probes to the agent or to the kernel, or says why neither can have it.
 
 use super::Engine;
+use super::allocators::Allocators;
 use super::choice::Match;
 use super::kernel::UprobeSetBuilder;
 use super::module::Module;
@@ -54,7 +55,12 @@ impl Planner {
         let has_probes = first != (self.hooks.len(), self.points.len()) || !refused.is_empty();
         let mut syscalls =
             SyscallSites::find(module, if has_agent { &self.syscall_plans } else { &[] });
-        match (has_probes || !syscalls.is_empty()).then(|| module.survey()) {
+        let wants_allocators = has_agent && self.hooks_allocators;
+        let mut allocators =
+            if wants_allocators { Allocators::find(module) } else { Allocators::default() };
+        match (has_probes || !syscalls.is_empty() || !allocators.is_empty())
+            .then(|| module.survey())
+        {
             Some(Ok(survey)) => {
                 let mut coverage =
                     Hooked { path: module.path().display().to_string(), ..Hooked::default() };
@@ -65,7 +71,8 @@ impl Planner {
                 coverage.has_points = first.1 < self.points.len();
                 let probes = self.probes(survey, first, has_agent, &mut coverage);
                 if has_agent {
-                    plan = self.for_agent(module, survey, &probes, &mut syscalls);
+                    plan = self.for_agent(module, survey, &probes, &allocators, &mut syscalls);
+                    allocators.note_outcomes(module, &plan.outcomes[probes.len()..]);
                 }
                 set = self.for_kernel(
                     module,
@@ -89,7 +96,10 @@ impl Planner {
             }
             None => {}
         }
-        syscalls.warnings(module).for_each(|warning| writer.warn(warning));
+        syscalls
+            .warnings(module)
+            .chain(allocators.warnings)
+            .for_each(|warning| writer.warn(warning));
         let bytes = plan.to_bytes(self.modules.len() as u32, self.is_wanted_caller(module));
         let stubs = Stubs {
             size: plan.stubs_size(),
@@ -159,6 +169,7 @@ impl Planner {
         module: &Module,
         survey: &Survey,
         probes: &[Probe],
+        allocators: &Allocators,
         syscalls: &mut SyscallSites,
     ) -> Plan {
         let as_caller = if self.is_wanted_caller(module) { action::IS_WANTED_CALLER } else { 0 };
@@ -167,7 +178,10 @@ impl Planner {
             label: probe.number as u32 | probe.actions | as_caller,
             capture: &probe.capture,
         });
-        syscalls.plan(&requests.collect::<Vec<_>>(), &Capture::default(), |requests| {
+        // An allocator's hook comes last, so that a probe at the same place sees the real caller.
+        let nothing = Capture::default();
+        let requests: Vec<_> = requests.chain(allocators.requests(&nothing)).collect();
+        syscalls.plan(&requests, &nothing, |requests| {
             Plan::new(module.binary(), module.functions(), survey, requests)
         })
     }

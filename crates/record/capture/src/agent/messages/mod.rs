@@ -6,6 +6,7 @@
 
 mod announcements;
 mod events;
+mod heap;
 mod run;
 
 use super::coverage::Coverage;
@@ -65,6 +66,7 @@ pub struct MessageDecoder {
     pub hooks: Option<Hooks>,
     pub timeline: Timeline,
     pub stacks: AgentStacks,
+    pub heap: heap::HeapMessages,
     /// How many events and messages about calls have been read.
     pub events: u64,
     /// How many events the agent has dropped.
@@ -108,6 +110,7 @@ impl MessageDecoder {
             hooks,
             timeline,
             stacks: AgentStacks::default(),
+            heap: heap::HeapMessages::default(),
             events: 0,
             lost: 0,
             is_overwritten: false,
@@ -188,7 +191,10 @@ impl MessageDecoder {
                     return Ok(());
                 }
                 self.read_one(Message { head, stamp, body: &mut body }, from, limit, sink)?;
-                self.read_run(&mut rest, stamp, from, limit, sink.writer);
+                match head.kind() {
+                    kind::HEAP => self.read_heap_run(&mut rest, stamp, from, limit, sink.writer),
+                    _ => self.read_run(&mut rest, stamp, from, limit, sink.writer),
+                }
                 Ok(())
             });
             if read.is_err() {
@@ -222,6 +228,7 @@ impl MessageDecoder {
             kind::RETURN | kind::UNWIND | kind::JUMP if self.hooks.is_none() => return Ok(()),
             kind::POINT => self.read_point(message, at, from, limit, sink)?,
             kind::SYSCALL => self.read_syscall(message, at, from, sink)?,
+            kind::HEAP => self.read_heap_step(message, at, from, sink)?,
             kind::CALL.. => self.read_call(message, at, from, sink)?,
             kind => return self.read_announcement(kind, Fields(message.body), at.time, from, sink),
         }

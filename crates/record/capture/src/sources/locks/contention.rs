@@ -345,7 +345,7 @@ impl Stage for Contention {
                 Kind::Exit => self.end_thread(time, thread, converter),
                 _ => {}
             },
-            Item::Hit(_) | Item::Study(_) | Item::Syscall(_) => {}
+            _ => {}
         }
     }
 

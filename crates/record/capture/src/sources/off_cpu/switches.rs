@@ -223,7 +223,7 @@ impl Stage for Switches {
         match item {
             Item::Record(record) => self.take_record(record, converter),
             Item::Wait(message) => self.take_message(message),
-            Item::Hit(_) | Item::Study(_) | Item::Syscall(_) => {}
+            _ => {}
         }
     }
 
