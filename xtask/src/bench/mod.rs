@@ -4,6 +4,7 @@ mod calls;
 mod cpython;
 mod emitter;
 mod events;
+mod heap;
 mod interleave;
 mod live;
 mod locks;
@@ -51,6 +52,7 @@ const ALL: &[Benchmark] = &[
     matrix::BENCHMARK,
     views::BENCHMARK,
     syscalls::BENCHMARK,
+    heap::BENCHMARK,
     watching::BENCHMARK,
     watching::TOP_MEMORY,
     live::LIVE,

@@ -11,6 +11,7 @@ mod extras;
 mod guest_only;
 mod habits;
 mod harmless;
+mod heap;
 mod identity;
 mod lab;
 mod limits;

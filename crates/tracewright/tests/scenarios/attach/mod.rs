@@ -18,13 +18,13 @@ fn with_service() -> Lab {
 }
 
 /// Returns once the recording has begun.
-fn record(lab: &Lab, prefix: &str, pid: u32, flags: &str) -> Running {
+pub fn record(lab: &Lab, prefix: &str, pid: u32, flags: &str) -> Running {
     lab.start(&format!("{prefix} tracewright record -p {pid} {flags} 2>&1"))
 }
 
 /// Gives what the recorder said.
 #[track_caller]
-fn stop(recorder: Running) -> String {
+pub fn stop(recorder: Running) -> String {
     let pid = rustix::process::Pid::from_raw(recorder.pid() as i32).unwrap();
     rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
     let finished = recorder.finish();
@@ -39,7 +39,7 @@ fn assert_ends_well(service: Running) {
 }
 
 /// The files whose code in that process differs from what they hold.
-fn changed_code(pid: u32) -> Vec<String> {
+pub fn changed_code(pid: u32) -> Vec<String> {
     let (maps, memory) = (
         fs::read_to_string(format!("/proc/{pid}/maps")).unwrap(),
         File::open(format!("/proc/{pid}/mem")).unwrap(),

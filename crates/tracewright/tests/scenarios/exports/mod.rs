@@ -1,6 +1,7 @@
 //! Each export, read by the tool that it is for.
 
 mod firefox;
+mod heap;
 mod parquet;
 mod perfetto;
 mod pprof;

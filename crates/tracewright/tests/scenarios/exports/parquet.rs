@@ -13,7 +13,7 @@ for table in os.listdir('fleet'):
 print(json.dumps(duckdb.sql(sys.argv[1]).fetchall(), default=float))";
 
 #[track_caller]
-fn query(lab: &Lab, sql: &str) -> Value {
+pub(super) fn query(lab: &Lab, sql: &str) -> Value {
     python(lab, QUERY, sql)
 }
 

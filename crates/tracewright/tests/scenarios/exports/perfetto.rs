@@ -7,7 +7,7 @@ use crate::market;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
-const DECODE: &str = "
+pub(super) const DECODE: &str = "
 import base64, json, sys
 from google.protobuf.json_format import MessageToDict
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace

@@ -4,6 +4,7 @@ mod agreement;
 mod finding;
 mod links;
 mod long_tier;
+mod memory;
 mod opening;
 mod shaping;
 mod shop;
