@@ -23,8 +23,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Block, Body, EventTypeId, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId,
-    State, Step, SyscallEnd, Thread, ThreadNames, Wait,
+    Allocation, Block, Body, EventTypeId, LockKind, PlainBlocks, PlainCalls, Pool, Record,
+    Recording, StackEnd, StackId, State, Step, SyscallEnd, Thread, ThreadNames, Wait,
 };
 use tracewright_syscalls::error_of;
 
@@ -34,7 +34,7 @@ const NOTABLE_CUT: u64 = 100;
 /// How much a caller needs from a pass. Less is quicker.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// The summary. The visitor may miss the entries and returns of timed calls.
+    /// The summary. The visitor may miss allocations, frees, and the entries and returns of timed calls.
     Totals,
     /// The same, with [`Summary::by_comm`] filled in.
     ThreadNames,
@@ -101,6 +101,10 @@ impl Selection {
                 Step::Record(record) => pass.add_record(record, &mut visitor),
                 Step::Calls(calls) => {
                     pass.add_plain_calls(calls);
+                    Ok(())
+                }
+                Step::Blocks(blocks) => {
+                    pass.add_plain_blocks(blocks);
                     Ok(())
                 }
             },
@@ -217,7 +221,7 @@ struct Pass<'a> {
     events: EventTally,
     calls: CallTally,
     /// `None` unless allocations were recorded.
-    heap: Option<HeapTally<'a>>,
+    heap: Option<Box<HeapTally<'a>>>,
     counts: RecordCounts,
     health: HealthCheck,
 }
@@ -271,7 +275,10 @@ impl<'a> Pass<'a> {
             .then(Profile::default),
             events: EventTally::new(recording),
             calls: CallTally::new(recording, selection),
-            heap: recording.info.has_heap.then(|| HeapTally::new(recording, selection.window())),
+            heap: recording
+                .info
+                .has_heap
+                .then(|| Box::new(HeapTally::new(recording, selection.window()))),
             counts: RecordCounts::default(),
             health: HealthCheck::default(),
         }
@@ -285,6 +292,50 @@ impl<'a> Pass<'a> {
         {
             self.calls.add_plain(calls, *thread, comm.as_ref(), &mut self.events);
         }
+    }
+
+    /// Takes a run of allocations and frees on the current thread, unless they are needed as records.
+    #[inline(never)]
+    fn add_plain_blocks(&mut self, blocks: PlainBlocks) {
+        let is_plain =
+            matches!(self.detail, Detail::Totals | Detail::ThreadNames) && self.during.is_none();
+        let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.current else {
+            return;
+        };
+        let Some(mut heap) = self.heap.take_if(|_| is_plain) else { return };
+        let mut process = heap.process(thread.pid);
+        blocks.for_each(
+            #[inline(always)]
+            |time, body| {
+                let record = &Record { time, thread, body };
+                match &body {
+                    Body::Allocation(allocation) => {
+                        let stack = self.stack_of(allocation).filter(|_| is_eligible);
+                        if is_eligible && (self.since..=self.until).contains(&time) {
+                            self.add_charges(record, None);
+                            if stack.is_some() {
+                                self.count(record, None);
+                            }
+                        }
+                        process.allocate(record, allocation, stack);
+                    }
+                    Body::Free(block) => {
+                        process.free(record, *block, &mut |charge| {
+                            self.sums.add(&charge, &self.names)
+                        });
+                    }
+                    _ => {}
+                }
+            },
+        );
+        self.heap = Some(heap);
+    }
+
+    /// The allocation's stack as the selectors and the shaping leave it.
+    #[inline(always)]
+    fn stack_of(&self, allocation: &Allocation) -> Option<StackId> {
+        let stack = self.stacks.apply(allocation.stack)?;
+        Some(self.shaped.map_or(stack, |shaped| shaped.get(stack)))
     }
 
     #[inline(always)]
@@ -319,18 +370,13 @@ impl<'a> Pass<'a> {
         if is_selected {
             self.add_charges(record, wait_kind);
         }
-        if let Some(heap) = &mut self.heap {
-            let add = &mut level_sink(&mut self.sums, &self.names, self.detail, visitor);
-            match &record.body {
-                Body::Allocation(allocation) => {
-                    let stack = self.stacks.apply(allocation.stack).filter(|_| is_eligible);
-                    let stack =
-                        stack.map(|stack| self.shaped.map_or(stack, |shaped| shaped.get(stack)));
-                    heap.allocate(record, allocation, stack);
-                }
-                Body::Free(block) => heap.free(record, *block, add),
-                _ => heap.follow(record, add),
+        if let Body::Allocation(allocation) = &record.body {
+            let stack = self.stack_of(allocation).filter(|_| is_eligible);
+            if let Some(heap) = &mut self.heap {
+                heap.process(record.thread.pid).allocate(record, allocation, stack);
             }
+        } else if let Some(heap) = &mut self.heap {
+            heap.follow(record, &mut level_sink(&mut self.sums, &self.names, self.detail, visitor));
         }
         if is_eligible && self.recording.has_hooks() {
             let comm = self.current.as_ref().and_then(|current| current.comm.as_ref());

@@ -1,5 +1,7 @@
 //! The history of processes and threads: what each was, how long it lived, and where its time went.
 
+use crate::charge::ChargeKind;
+use crate::metric::Metric;
 use crate::pass::Detail;
 use crate::profile::Weight;
 use crate::seen::VisitedRecord;
@@ -36,7 +38,7 @@ pub struct Task {
     pub end: Option<u64>,
     /// The CPU time that its samples stand for, and their number.
     pub cpu: Weight,
-    /// The sum of the samples of the counter that the table was made for.
+    /// Its part of the counter, or of the metric of memory, that the table was made for.
     pub counted: u64,
     /// Nanoseconds asleep.
     pub sleeping: u64,
@@ -120,12 +122,15 @@ pub struct TaskTable {
     processes: Tasks,
     threads: Tasks,
     counter: Option<CounterId>,
+    charged: &'static [ChargeKind],
 }
 
 impl TaskTable {
-    /// A table that also adds up the samples of a counter, if it is given one.
-    pub fn counting(counter: Option<CounterId>) -> Self {
-        Self { counter, ..Self::default() }
+    /// A table that also adds up this metric, if it is a counter or one of memory. The latter needs a
+    /// pass with [`Detail::Charges`].
+    pub fn counting(metric: &'static Metric) -> Self {
+        let charged = if metric.is_of_memory() { metric.kinds } else { &[] };
+        Self { counter: metric.counter(), charged, ..Self::default() }
     }
 
     /// Reads a whole recording, so that each process and thread has its last name and its end.
@@ -145,8 +150,14 @@ impl TaskTable {
             self.add_change(seen.record);
         }
         for task in [self.processes.get_or_add(main), self.threads.get_or_add(thread)] {
-            if task.thread == thread && task.comm.as_ref() != seen.comm {
+            // The charge of a level may come when its thread, and with that its name, has gone.
+            let is_late = !seen.is_selected && !seen.charges.is_empty();
+            if task.thread == thread && task.comm.as_ref() != seen.comm && !is_late {
                 task.comm = seen.comm.cloned();
+            }
+            for charge in seen.charges.iter().filter(|it| self.charged.contains(&it.kind)) {
+                task.is_selected = true;
+                task.counted = task.counted.saturating_add(charge.value);
             }
             if seen.is_selected {
                 task.is_selected = true;

@@ -5,7 +5,7 @@
 //! records only point into that.
 
 use crate::wire::{Decoded, Input, Malformed, Put, UNDEFINED};
-use crate::{Allocation, Block, Body, Definitions, Pool, StackId};
+use crate::{Allocation, Block, Body, Definitions, Pool, Recording, StackId};
 
 /// The last tag before those of events. A second tag follows it.
 pub const EXTENDED: u32 = 15;
@@ -252,6 +252,47 @@ impl HeapDecoder {
         history.note_allocation(address, size);
         let block = Block { pool: Pool::Heap, address, size };
         Ok(Body::Allocation(Allocation { block, stack, is_carried: false }))
+    }
+}
+
+/// The next allocations and frees in a run, which can be read without the cost of a [`crate::Record`].
+pub struct PlainBlocks<'a, 'input> {
+    pub(crate) input: &'a mut Input<'input>,
+    /// The time of the next record.
+    pub(crate) time: &'a mut u64,
+    pub(crate) horizon: u64,
+    pub(crate) decoder: &'a mut HeapDecoder,
+    pub(crate) recording: &'a Recording,
+    pub(crate) outcome: &'a mut Decoded<()>,
+}
+
+impl PlainBlocks<'_, '_> {
+    /// Gives each with its time, up to a record of another kind or thread.
+    #[inline(always)]
+    pub fn for_each(self, mut take: impl FnMut(u64, Body)) {
+        let Recording { definitions, info, .. } = self.recording;
+        let mut input = *self.input;
+        let mut time = *self.time;
+        let mut read_all = || {
+            while time < self.horizon
+                && let [first, tag, ref rest @ ..] = *input.0
+                && first == EXTENDED as u8
+                && (ALLOCATION..=FREE_OF_OLD).contains(&tag.into())
+            {
+                input.0 = rest;
+                let body = self.decoder.decode(tag.into(), &mut input, definitions)?;
+                take(time.saturating_sub(info.start), body);
+                if !input.is_empty() {
+                    time = time.saturating_add(input.varint()?);
+                    // Only the end of a record may be the end of its run.
+                    input.0.first().ok_or(UNDEFINED)?;
+                }
+            }
+            Ok(())
+        };
+        *self.outcome = read_all();
+        *self.input = input;
+        *self.time = time;
     }
 }
 

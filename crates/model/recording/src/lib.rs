@@ -54,6 +54,7 @@ pub use event_codec::{PlainCall, PlainCalls};
 pub use event_run::{EventRun, RunSource, RunType};
 pub use follower::{Follower, Tap, TapMessage};
 pub use heap::{Allocation, Block, Pool};
+pub use heap_codec::PlainBlocks;
 pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};

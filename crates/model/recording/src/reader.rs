@@ -141,7 +141,7 @@ impl Recording {
         visit::visit(self, |step| step.record().map_or(Ok(()), &mut visitor))
     }
 
-    /// Like [`Recording::visit`], but also offers a faster way to read calls that have no values.
+    /// Like [`Recording::visit`], but also offers a faster way to read blocks, and calls that have no values.
     pub fn visit_steps<E>(
         &self,
         visitor: impl FnMut(Step) -> Result<(), E>,

@@ -1,6 +1,7 @@
 //! Reads a file's records in time order. Only the chunks that span the current moment are in memory.
 
 use crate::event_codec::{EventDecoder, PlainCalls};
+use crate::heap_codec::{EXTENDED, PlainBlocks};
 use crate::merge::{Merge, Run, RunKey};
 use crate::reader::StoredChunk;
 use crate::wire::{Decoded, Input, Malformed};
@@ -24,10 +25,12 @@ pub enum Step<'a, 'input> {
     Record(&'a Record<'a>),
     /// A chance to take the next few more quickly. They are on the last record's thread.
     Calls(PlainCalls<'a, 'input>),
+    /// The same, for allocations and frees.
+    Blocks(PlainBlocks<'a, 'input>),
 }
 
 impl<'a> Step<'a, '_> {
-    /// The record, or `None` for an offer of calls. Calls that are not taken come as records.
+    /// The record, or `None` for an offer. What is not taken comes as records.
     #[inline(always)]
     pub fn record(self) -> Option<&'a Record<'a>> {
         if let Self::Record(record) = self { Some(record) } else { None }
@@ -88,6 +91,22 @@ impl Cursor {
                     events,
                     start,
                 }))?;
+            }
+            if let Some(decoder) = &mut self.events.heap
+                && input.0.first() == Some(&(EXTENDED as u8))
+            {
+                let mut outcome = Ok(());
+                visitor(Step::Blocks(PlainBlocks {
+                    input: &mut input,
+                    time: &mut self.time,
+                    horizon,
+                    decoder,
+                    recording,
+                    outcome: &mut outcome,
+                }))?;
+                if outcome.is_err() || input.is_empty() {
+                    return Ok(outcome.map(|()| false));
+                }
             }
             if self.time >= horizon {
                 self.rest.start = self.rest.end - input.0.len();

@@ -110,13 +110,14 @@ impl View {
         max_rows: usize,
     ) -> (Sheet<'a>, Summary, &'a Recording) {
         let selection = &self.weighted(selection.clone());
+        let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
         let detail = match self {
+            Self::Processes | Self::Threads if metric.is_of_memory() => Detail::Charges,
             Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
             Self::Cgroups => Detail::Charges,
             _ => Detail::Totals,
         };
-        let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
-        let mut processes = TaskTable::counting(metric.counter());
+        let mut processes = TaskTable::counting(metric);
         let mut cgroups = CgroupTable::new(metric);
         let mut locks = LockTable::default();
         let mut files = FileTable::default();

@@ -29,7 +29,7 @@ fn cells<'a>(
     let Info { has_off_cpu, sample_period, .. } = recording.info;
     let wall = Cell::Time(task.end.unwrap_or(recording.duration()).saturating_sub(task.start));
     let cpu = cpu_time(recording, task.cpu.value);
-    let counted = Cell::amount(metric.counter().map(|_| task.counted));
+    let counted = Cell::amount(is_counted(metric).then_some(task.counted));
     let samples = Cell::Count(task.cpu.count);
     let unsampled = Cell::time((has_off_cpu && sample_period.is_some()).then_some(task.unsampled));
     let sleeping = Cell::time(has_off_cpu.then_some(task.sleeping));
@@ -40,9 +40,17 @@ fn cells<'a>(
         .collect()
 }
 
-/// Where only counters took samples, nothing is known of the CPU time.
+/// Whether the column `count` has that metric.
+fn is_counted(metric: &Metric) -> bool {
+    metric.counter().is_some() || metric.is_of_memory()
+}
+
+/// Where only counters took samples, or only the heap was recorded, nothing is known of the CPU time.
 fn cpu_time(Recording { info, .. }: &Recording, time: u64) -> Cell<'static> {
-    Cell::time((info.sample_period.is_some() || info.counters.is_empty()).then_some(time))
+    Cell::time(
+        (info.sample_period.is_some() || info.counters.is_empty() && !info.has_heap)
+            .then_some(time),
+    )
 }
 
 fn comm(task: &Task) -> Cell<'static> {
@@ -91,7 +99,7 @@ pub fn processes<'a>(recording: &'a Recording, table: TaskTable, metric: &'a Met
     let list = busiest_first.into_iter().map(cells.clone());
     Sheet::new(process_columns("parent"), list.clone()).with_text(move |request| {
         // The tree is weighed by CPU time.
-        if request.order.is_some() || metric.counter().is_some() {
+        if request.order.is_some() || is_counted(metric) {
             return request.table(Sheet::new(process_columns("parent"), list));
         }
         let shape = Shape::Family(tree.iter().map(|node| node.total_cpu).collect());

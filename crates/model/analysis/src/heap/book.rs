@@ -41,8 +41,10 @@ struct Moment {
 
 #[derive(Default)]
 pub struct Book {
-    live: FxHashMap<u64, Entry>,
-    /// The bytes that those stand for.
+    /// The newest block is often freed next, and then never has to enter the table.
+    newest: Option<(u64, Entry)>,
+    older: FxHashMap<u64, Entry>,
+    /// The bytes that the live blocks stand for.
     pub total: u64,
     latest: Moment,
     /// The serial number of each other thread's latest allocation.
@@ -62,7 +64,9 @@ impl Book {
         let serial = self.latest.serial + 1;
         self.latest = Moment { serial, time: entry.time, tid: entry.tid };
         self.total = self.total.saturating_add(bytes);
-        self.live.insert(address, Entry { serial, ..entry });
+        if let Some((address, entry)) = self.newest.replace((address, Entry { serial, ..entry })) {
+            self.older.insert(address, entry);
+        }
     }
 
     /// The total is highest just before it falls, or at the end, so this is asked only then.
@@ -78,7 +82,10 @@ impl Book {
     /// Returns the block, and whether it is its thread's latest.
     #[inline(always)]
     pub fn remove(&mut self, address: u64, bytes: u64) -> Option<(Entry, bool)> {
-        let entry = self.live.remove(&address)?;
+        let entry = match self.newest.take_if(|it| it.0 == address) {
+            Some((_, entry)) => entry,
+            None => self.older.remove(&address)?,
+        };
         self.total = self.total.saturating_sub(bytes);
         if entry.serial <= self.peak.serial && entry.stack().is_some() {
             self.freed_since_peak.push(entry);
@@ -96,12 +103,16 @@ impl Book {
         self.latest_of_others.clear();
     }
 
+    fn by_address(&self) -> impl Iterator<Item = (&u64, &Entry)> {
+        self.older.iter().chain(self.newest.iter().map(|(address, entry)| (address, entry)))
+    }
+
     pub fn live(&self) -> impl Iterator<Item = &Entry> {
-        self.live.values()
+        self.by_address().map(|(_, entry)| entry)
     }
 
     pub fn blocks(&self, pool: Pool) -> impl Iterator<Item = Block> {
-        self.live.iter().map(move |(&address, entry)| Block { pool, address, size: entry.size })
+        self.by_address().map(move |(&address, entry)| Block { pool, address, size: entry.size })
     }
 
     pub fn at_peak(&self) -> impl Iterator<Item = &Entry> {

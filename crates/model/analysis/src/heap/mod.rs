@@ -182,60 +182,16 @@ impl<'a> HeapTally<'a> {
         }
     }
 
-    /// `stack` is the allocation's as the selectors and the shaping leave it, or `None` if it is not
-    /// selected. The window does not matter for that.
     #[inline(always)]
-    pub fn allocate(&mut self, record: &Record, allocation: &Allocation, stack: Option<StackId>) {
-        let Allocation { block, is_carried, .. } = *allocation;
-        let ledger = &mut self.ledger;
-        let is_allocators = || {
-            block.pool == Pool::Mappings
-                && places::is_in_allocator(ledger.recording, allocation.stack)
-        };
-        if record.time > ledger.grid.until || is_allocators() {
-            return;
-        }
-        let process = self.processes.entry(record.thread.pid).or_default();
-        process.is_selected |= stack.is_some();
-        let entry = Entry::new(record, block.size, stack);
-        let amount = ledger.amount(block.pool, &entry);
-        if block.pool == Pool::Heap && !is_carried {
-            ledger.totals_of(&entry).into_iter().for_each(|totals| totals.allocated += amount);
-        }
-        let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
-        book.insert(block.address, entry, amount.bytes);
-        process.note_level(record.time, ledger.grid);
+    pub fn process(&mut self, pid: u32) -> ProcessTally<'_, 'a> {
+        ProcessTally { ledger: &mut self.ledger, process: self.processes.entry(pid).or_default() }
     }
 
-    #[inline(always)]
-    pub fn free(&mut self, record: &Record, block: Block, add: &mut dyn FnMut(Charge)) {
-        let ledger = &mut self.ledger;
-        let Some(process) = self.processes.get_mut(&record.thread.pid) else { return };
-        let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
-        if record.time >= ledger.grid.since {
-            book.consider_peak();
-        }
-        let Some((entry, is_temporary)) =
-            book.remove(block.address, ledger.recording.info.bytes_of(block))
-        else {
-            return;
-        };
-        if block.pool == Pool::Heap {
-            ledger
-                .totals_of(&entry)
-                .into_iter()
-                .for_each(|it| it.temporary += u64::from(is_temporary));
-            if record.time > ledger.grid.until {
-                ledger.charge(ChargeKind::Live, record.thread.pid, &entry, add);
-            }
-        }
-        process.note_level(record.time, ledger.grid);
-    }
-
-    /// Takes any other record.
+    /// Takes any record but an allocation.
     pub fn follow(&mut self, record: &Record, add: &mut dyn FnMut(Charge)) {
         let Record { time, thread, body } = *record;
         match body {
+            Body::Free(block) => self.process(thread.pid).free(record, block, add),
             Body::Resident { anonymous, files } => {
                 let levels = &mut self.processes.entry(thread.pid).or_default().levels;
                 levels.note_resident(time, anonymous, files, self.ledger.grid);
@@ -245,7 +201,7 @@ impl<'a> HeapTally<'a> {
                 process.heap.forget_threads();
                 let heap = process.heap.blocks(Pool::Heap);
                 for block in Vec::from_iter(heap.chain(process.mappings.blocks(Pool::Mappings))) {
-                    self.free(record, block, add);
+                    self.process(thread.pid).free(record, block, add);
                 }
             }
             Body::Exit { .. } => self.settle(thread.pid, time, add),
@@ -298,6 +254,62 @@ impl<'a> HeapTally<'a> {
         let all = (0..).map(StackId).zip(self.ledger.totals);
         let stacks = all.filter(|(_, totals)| *totals != HeapTotals::default()).collect();
         HeapSummary { stacks, ..self.summary }
+    }
+}
+
+/// The tally, for records that are all of one process.
+pub(crate) struct ProcessTally<'tally, 'a> {
+    ledger: &'tally mut Ledger<'a>,
+    process: &'tally mut Process,
+}
+
+impl ProcessTally<'_, '_> {
+    /// `stack` is the allocation's as the selectors and the shaping leave it, or `None` if it is not
+    /// selected. The window does not matter for that.
+    #[inline(always)]
+    pub fn allocate(&mut self, record: &Record, allocation: &Allocation, stack: Option<StackId>) {
+        let Allocation { block, is_carried, .. } = *allocation;
+        let Self { ledger, process } = self;
+        let is_allocators = || {
+            block.pool == Pool::Mappings
+                && places::is_in_allocator(ledger.recording, allocation.stack)
+        };
+        if record.time > ledger.grid.until || is_allocators() {
+            return;
+        }
+        process.is_selected |= stack.is_some();
+        let entry = Entry::new(record, block.size, stack);
+        let amount = ledger.amount(block.pool, &entry);
+        if block.pool == Pool::Heap && !is_carried {
+            ledger.totals_of(&entry).into_iter().for_each(|totals| totals.allocated += amount);
+        }
+        let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
+        book.insert(block.address, entry, amount.bytes);
+        process.note_level(record.time, ledger.grid);
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, record: &Record, block: Block, add: &mut dyn FnMut(Charge)) {
+        let Self { ledger, process } = self;
+        let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
+        if record.time >= ledger.grid.since {
+            book.consider_peak();
+        }
+        let Some((entry, is_temporary)) =
+            book.remove(block.address, ledger.recording.info.bytes_of(block))
+        else {
+            return;
+        };
+        if block.pool == Pool::Heap {
+            ledger
+                .totals_of(&entry)
+                .into_iter()
+                .for_each(|it| it.temporary += u64::from(is_temporary));
+            if record.time > ledger.grid.until {
+                ledger.charge(ChargeKind::Live, record.thread.pid, &entry, add);
+            }
+        }
+        process.note_level(record.time, ledger.grid);
     }
 }
 

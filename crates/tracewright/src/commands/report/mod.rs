@@ -79,7 +79,11 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         };
         return comparison::run(options, recording, &selection, baseline);
     }
-    let default = if selection.metric.is_some() { View::Flat } else { View::fitting(&recording) };
+    let default = match selection.metric {
+        Some(metric) if metric.is_of_memory() => View::Heap,
+        Some(_) => View::Flat,
+        None => View::fitting(&recording),
+    };
     let view = arguments.view.unwrap_or(default);
     let max_rows = limit.unwrap_or(if arguments.json { usize::MAX } else { RANKED_ROWS });
     let (sheet, summary, recording) =

@@ -162,7 +162,7 @@ fn each_weight_works_in_each_view_and_with_each_selector() {
             .lines()
             .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
         assert_eq!(amounts.sum::<u64>(), expected, "{folded:?}");
-        for view in ["flat", "tree", "graph", "lines", "modules", "threads"] {
+        for view in ["flat", "tree", "graph", "lines", "modules", "processes"] {
             let rows = serde_json::Value::from(
                 lab.report(&format!("--view {view} --weight {weight} --function {function}")).rows,
             );

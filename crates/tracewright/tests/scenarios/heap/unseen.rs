@@ -28,7 +28,7 @@ fn an_allocator_that_cannot_be_hooked_is_named() {
     let c = "gcc -O1 -fno-builtin -pthread $PROGRAMS/heap/phases.c -o program";
     for (build, words) in [
         (
-            format!("{c} -s -l:libjemalloc_pic.a -lm"),
+            format!("{c} -s -Wl,--exclude-libs,ALL -l:libjemalloc_pic.a -lm"),
             "program has jemalloc linked in with no symbols",
         ),
         (format!("{c} -fsanitize=address"), "sanitizer's allocator"),
@@ -55,8 +55,8 @@ fn an_allocator_that_cannot_be_hooked_is_named() {
 #[test]
 fn wrong_flags_are_refused() {
     let lab = Lab::new();
-    lab.fails("tracewright record --heap-every 0 true", 2, &["--heap-every"]);
-    lab.fails("tracewright record --heap-every lots true", 2, &["--heap-every"]);
+    lab.fails("tracewright record --heap-every 0 true", 125, &["--heap-every"]);
+    lab.fails("tracewright record --heap-every lots true", 125, &["--heap-every"]);
     let kernel = lab.try_sh("tracewright record --heap --engine kernel true");
     assert!(kernel.status != 0 && kernel.stderr.contains("agent"), "{kernel:?}");
     for flag in ["--view heap", "--weight peak"] {
