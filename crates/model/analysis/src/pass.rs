@@ -23,8 +23,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Allocation, Block, Body, EventTypeId, LockKind, PlainBlocks, PlainCalls, Pool, Record,
-    Recording, StackEnd, StackId, State, Step, SyscallEnd, Thread, ThreadNames, Wait,
+    Allocation, Block, Body, EventTypeId, LockKind, PlainBlock, PlainBlocks, PlainCalls, Pool,
+    Record, Recording, StackEnd, StackId, State, Step, SyscallEnd, Thread, ThreadNames, Wait,
 };
 use tracewright_syscalls::error_of;
 
@@ -306,25 +306,27 @@ impl<'a> Pass<'a> {
         let mut process = heap.process(thread.pid);
         blocks.for_each(
             #[inline(always)]
-            |time, body| {
-                let record = &Record { time, thread, body };
-                match &body {
-                    Body::Allocation(allocation) => {
-                        let stack = self.stack_of(allocation).filter(|_| is_eligible);
-                        if is_eligible && (self.since..=self.until).contains(&time) {
-                            self.add_charges(record, None);
-                            if stack.is_some() {
-                                self.count(record, None);
-                            }
-                        }
-                        process.allocate(record, allocation, stack);
+            |time, plain| {
+                let (allocation, is_temporary) = match plain {
+                    PlainBlock::Allocation(allocation) => (allocation, false),
+                    PlainBlock::Temporary(allocation) => (allocation, true),
+                    PlainBlock::Free(block) => {
+                        let add = &mut |charge| self.sums.add(&charge, &self.names);
+                        return process.free(time, block, add);
                     }
-                    Body::Free(block) => {
-                        process.free(record, *block, &mut |charge| {
-                            self.sums.add(&charge, &self.names)
-                        });
+                };
+                let record = &Record { time, thread, body: Body::Allocation(allocation) };
+                let stack = self.stack_of(&allocation).filter(|_| is_eligible);
+                if is_eligible && (self.since..=self.until).contains(&time) {
+                    self.add_charges(record, None);
+                    if stack.is_some() {
+                        self.count(record, None);
                     }
-                    _ => {}
+                }
+                if is_temporary {
+                    process.allocate_and_free(record, &allocation, stack);
+                } else {
+                    process.allocate(record, &allocation, stack);
                 }
             },
         );

@@ -45,13 +45,13 @@ struct SizeClass {
 
 #[derive(Default)]
 struct History {
-    /// The address and the size of each allocation in the run.
+    /// The address and the size of each allocation in the run. The last goes if it is freed.
     blocks: Vec<(u64, u64)>,
     classes: Vec<SizeClass>,
     /// Where the block after the last fresh one would be.
     next_fresh: u64,
     last_freed: u64,
-    /// The index in `blocks` of the last one of those that was freed.
+    /// The index in `blocks` of the last one that was freed, and has stayed there.
     last_index: usize,
 }
 
@@ -92,6 +92,16 @@ impl History {
             *self = Self::default();
         }
         self.blocks.push((address, size));
+    }
+
+    /// Returns the block at that index, which is being freed.
+    #[inline(always)]
+    fn take_block(&mut self, index: usize) -> Option<(u64, u64)> {
+        if index == self.blocks.len().wrapping_sub(1) {
+            return self.blocks.pop();
+        }
+        self.last_index = index;
+        self.blocks.get(index).copied()
     }
 
     #[inline(always)]
@@ -182,7 +192,8 @@ impl HeapEncoder {
         let history = &mut self.history;
         if history.blocks.get(index) == Some(&(address, size)) {
             let age = history.blocks.len() - 1 - index;
-            let distance = index as i64 - std::mem::replace(&mut history.last_index, index) as i64;
+            let distance = index as i64 - history.last_index as i64;
+            history.take_block(index);
             if age as u64 <= distance.unsigned_abs().max(REUSABLE as u64) {
                 out.push(FREE_OF_RECENT as u8);
                 out.put_varint(age as u64);
@@ -214,13 +225,13 @@ impl HeapDecoder {
         let (address, size) = match tag {
             ALLOCATION => return self.allocation(input, defined),
             FREE_OF_RECENT | FREE_OF_NEIGHBOUR => {
-                history.last_index = match tag {
+                let index = match tag {
                     FREE_OF_RECENT => {
                         history.blocks.len().wrapping_sub(1).wrapping_sub(input.varint()? as usize)
                     }
                     _ => history.last_index.wrapping_add_signed(input.signed()? as isize),
                 };
-                *history.blocks.get(history.last_index).ok_or(UNDEFINED)?
+                history.take_block(index).ok_or(UNDEFINED)?
             }
             FREE_OF_OLD => {
                 let size = input.varint()?;
@@ -230,6 +241,29 @@ impl HeapDecoder {
         };
         history.note_free(address, size);
         Ok(Body::Free(Block { pool: Pool::Heap, address, size }))
+    }
+
+    /// Reads an allocation of the address that its class has last freed, and the free of that, if they come
+    /// next. This is the commonest pair, and it leaves the history almost as it is.
+    #[inline(always)]
+    fn temporary(&mut self, input: &mut Input, defined: &Definitions) -> Option<Allocation> {
+        const REUSED_AND_FREED: [u8; 5] = [0, 0, EXTENDED as u8, FREE_OF_RECENT as u8, 0];
+        let history = &mut self.0;
+        let mut after = *input;
+        let stack = StackId(after.index(defined.stacks.count()).ok()?);
+        let size = after.varint().ok()?;
+        let rest = after
+            .0
+            .strip_prefix(&REUSED_AND_FREED)
+            .filter(|_| history.blocks.len() < MAX_BLOCKS)?;
+        let address = *history.class(size).freed.last()?;
+        history.last_freed = address;
+        input.0 = rest;
+        Some(Allocation {
+            block: Block { pool: Pool::Heap, address, size },
+            stack,
+            is_carried: false,
+        })
     }
 
     #[inline(always)]
@@ -255,6 +289,16 @@ impl HeapDecoder {
     }
 }
 
+/// One of [`PlainBlocks`].
+pub enum PlainBlock {
+    /// It stands for such a record.
+    Allocation(Allocation),
+    /// It stands for such a record.
+    Free(Block),
+    /// An allocation and its free, which is the next record and has the same time.
+    Temporary(Allocation),
+}
+
 /// The next allocations and frees in a run, which can be read without the cost of a [`crate::Record`].
 pub struct PlainBlocks<'a, 'input> {
     pub(crate) input: &'a mut Input<'input>,
@@ -269,7 +313,7 @@ pub struct PlainBlocks<'a, 'input> {
 impl PlainBlocks<'_, '_> {
     /// Gives each with its time, up to a record of another kind or thread.
     #[inline(always)]
-    pub fn for_each(self, mut take: impl FnMut(u64, Body)) {
+    pub fn for_each(self, mut take: impl FnMut(u64, PlainBlock)) {
         let Recording { definitions, info, .. } = self.recording;
         let mut input = *self.input;
         let mut time = *self.time;
@@ -280,8 +324,20 @@ impl PlainBlocks<'_, '_> {
                 && (ALLOCATION..=FREE_OF_OLD).contains(&tag.into())
             {
                 input.0 = rest;
-                let body = self.decoder.decode(tag.into(), &mut input, definitions)?;
-                take(time.saturating_sub(info.start), body);
+                let now = time.saturating_sub(info.start);
+                if u64::from(tag) == ALLOCATION
+                    && let Some(allocation) = self.decoder.temporary(&mut input, definitions)
+                {
+                    take(now, PlainBlock::Temporary(allocation));
+                } else {
+                    match self.decoder.decode(tag.into(), &mut input, definitions)? {
+                        Body::Allocation(allocation) => {
+                            take(now, PlainBlock::Allocation(allocation))
+                        }
+                        Body::Free(block) => take(now, PlainBlock::Free(block)),
+                        _ => unreachable!("those tags are of blocks"),
+                    }
+                }
                 if !input.is_empty() {
                     time = time.saturating_add(input.varint()?);
                     // Only the end of a record may be the end of its run.

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod address_map;
 mod calls;
 mod chunk;
 mod codec;
@@ -44,6 +45,7 @@ mod waits;
 pub mod wire;
 mod writer;
 
+pub use address_map::AddressMap;
 pub use calls::{ContinuedCall, HookProblem, Hooked, Pair, PairId};
 pub use chunk::{FORMAT_VERSION, MAGIC};
 pub use counters::{Counted, Counter, CounterId, MAX_COUNTERS};
@@ -54,7 +56,7 @@ pub use event_codec::{PlainCall, PlainCalls};
 pub use event_run::{EventRun, RunSource, RunType};
 pub use follower::{Follower, Tap, TapMessage};
 pub use heap::{Allocation, Block, Pool};
-pub use heap_codec::PlainBlocks;
+pub use heap_codec::{PlainBlock, PlainBlocks};
 pub use identity::{Declaration, Identity};
 pub use info::{Counts, Ending, Info};
 pub use names::{Function, FunctionId, Location, Name, Names, StringId, Unnamed};

@@ -13,7 +13,7 @@ use zstd::bulk::Compressor;
 
 const COMPRESSION_LEVEL: i32 = 1;
 /// Records of memory repeat over longer distances than that level looks.
-const HEAP_COMPRESSION_LEVEL: i32 = 3;
+const HEAP_COMPRESSION_LEVEL: i32 = 6;
 /// Little more than a copy.
 const FAST_COMPRESSION_LEVEL: i32 = -1000;
 

@@ -1,7 +1,7 @@
 //! The live blocks of one process, and those that it had at its peak.
 
 use rustc_hash::FxHashMap;
-use tracewright_recording::{Block, Pool, Record, StackId};
+use tracewright_recording::{AddressMap, Block, Pool, Record, StackId};
 
 /// A live block. There may be many millions, so it is small.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ struct Moment {
 pub struct Book {
     /// The newest block is often freed next, and then never has to enter the table.
     newest: Option<(u64, Entry)>,
-    older: FxHashMap<u64, Entry>,
+    older: AddressMap<Entry>,
     /// The bytes that the live blocks stand for.
     pub total: u64,
     latest: Moment,
@@ -57,12 +57,17 @@ pub struct Book {
 
 impl Book {
     #[inline(always)]
-    pub fn insert(&mut self, address: u64, entry: Entry, bytes: u64) {
+    pub fn note_latest(&mut self, entry: &Entry) {
         if entry.tid != self.latest.tid {
             self.latest_of_others.insert(self.latest.tid, self.latest.serial);
         }
-        let serial = self.latest.serial + 1;
-        self.latest = Moment { serial, time: entry.time, tid: entry.tid };
+        self.latest = Moment { serial: self.latest.serial + 1, time: entry.time, tid: entry.tid };
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, address: u64, entry: Entry, bytes: u64) {
+        self.note_latest(&entry);
+        let serial = self.latest.serial;
         self.total = self.total.saturating_add(bytes);
         if let Some((address, entry)) = self.newest.replace((address, Entry { serial, ..entry })) {
             self.older.insert(address, entry);

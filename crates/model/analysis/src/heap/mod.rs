@@ -184,14 +184,18 @@ impl<'a> HeapTally<'a> {
 
     #[inline(always)]
     pub fn process(&mut self, pid: u32) -> ProcessTally<'_, 'a> {
-        ProcessTally { ledger: &mut self.ledger, process: self.processes.entry(pid).or_default() }
+        ProcessTally {
+            ledger: &mut self.ledger,
+            process: self.processes.entry(pid).or_default(),
+            pid,
+        }
     }
 
     /// Takes any record but an allocation.
     pub fn follow(&mut self, record: &Record, add: &mut dyn FnMut(Charge)) {
         let Record { time, thread, body } = *record;
         match body {
-            Body::Free(block) => self.process(thread.pid).free(record, block, add),
+            Body::Free(block) => self.process(thread.pid).free(time, block, add),
             Body::Resident { anonymous, files } => {
                 let levels = &mut self.processes.entry(thread.pid).or_default().levels;
                 levels.note_resident(time, anonymous, files, self.ledger.grid);
@@ -201,7 +205,7 @@ impl<'a> HeapTally<'a> {
                 process.heap.forget_threads();
                 let heap = process.heap.blocks(Pool::Heap);
                 for block in Vec::from_iter(heap.chain(process.mappings.blocks(Pool::Mappings))) {
-                    self.process(thread.pid).free(record, block, add);
+                    self.process(thread.pid).free(time, block, add);
                 }
             }
             Body::Exit { .. } => self.settle(thread.pid, time, add),
@@ -261,6 +265,7 @@ impl<'a> HeapTally<'a> {
 pub(crate) struct ProcessTally<'tally, 'a> {
     ledger: &'tally mut Ledger<'a>,
     process: &'tally mut Process,
+    pid: u32,
 }
 
 impl ProcessTally<'_, '_> {
@@ -269,7 +274,7 @@ impl ProcessTally<'_, '_> {
     #[inline(always)]
     pub fn allocate(&mut self, record: &Record, allocation: &Allocation, stack: Option<StackId>) {
         let Allocation { block, is_carried, .. } = *allocation;
-        let Self { ledger, process } = self;
+        let Self { ledger, process, .. } = self;
         let is_allocators = || {
             block.pool == Pool::Mappings
                 && places::is_in_allocator(ledger.recording, allocation.stack)
@@ -288,11 +293,38 @@ impl ProcessTally<'_, '_> {
         process.note_level(record.time, ledger.grid);
     }
 
+    /// Has the effect of [`Self::allocate`] and then [`Self::free`], for a block of the heap.
     #[inline(always)]
-    pub fn free(&mut self, record: &Record, block: Block, add: &mut dyn FnMut(Charge)) {
-        let Self { ledger, process } = self;
+    pub fn allocate_and_free(
+        &mut self,
+        record: &Record,
+        allocation: &Allocation,
+        stack: Option<StackId>,
+    ) {
+        let Self { ledger, process, .. } = self;
+        let entry = Entry::new(record, allocation.block.size, stack);
+        let amount = ledger.amount(Pool::Heap, &entry);
+        let total = process.heap.total.saturating_add(amount.bytes);
+        if total > process.heap.peak().1 || record.time > ledger.grid.until {
+            self.allocate(record, allocation, stack);
+            // Only a block that outlives the window is charged as it is freed.
+            return self.free(record.time, allocation.block, &mut |_| {});
+        }
+        process.is_selected |= stack.is_some();
+        if let Some(totals) = ledger.totals_of(&entry) {
+            totals.allocated += amount;
+            totals.temporary += 1;
+        }
+        process.heap.note_latest(&entry);
+        process.levels.note_totals(record.time, total, process.mappings.total, ledger.grid);
+        process.note_level(record.time, ledger.grid);
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, time: u64, block: Block, add: &mut dyn FnMut(Charge)) {
+        let Self { ledger, process, pid } = self;
         let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
-        if record.time >= ledger.grid.since {
+        if time >= ledger.grid.since {
             book.consider_peak();
         }
         let Some((entry, is_temporary)) =
@@ -305,11 +337,11 @@ impl ProcessTally<'_, '_> {
                 .totals_of(&entry)
                 .into_iter()
                 .for_each(|it| it.temporary += u64::from(is_temporary));
-            if record.time > ledger.grid.until {
-                ledger.charge(ChargeKind::Live, record.thread.pid, &entry, add);
+            if time > ledger.grid.until {
+                ledger.charge(ChargeKind::Live, *pid, &entry, add);
             }
         }
-        process.note_level(record.time, ledger.grid);
+        process.note_level(time, ledger.grid);
     }
 }
 

@@ -179,3 +179,32 @@ fn each_weight_works_in_each_view_and_with_each_selector() {
     let thread = lab.report(&format!("--tid {}", of_size(448)["tid"]));
     assert_eq!(["allocations", "live"].map(|key| total(&thread, "consume", key)), [5000, 0]);
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn reading_in_runs_gives_what_the_single_records_add_up_to() {
+    let lab = Lab::new();
+    lab.sh("tracewright record --heap -- jq -n '[range(2000) | {a: tostring}] | group_by(.a[:2]) | length'");
+    let (mut live, mut expected) = (std::collections::HashMap::new(), [0; 5]);
+    let mut newest = None;
+    for record in lab.records("", "") {
+        let [allocations, allocated, temporary, left, peak] = &mut expected;
+        let (address, size) = (record["address"].to_string(), record["size"].as_u64().unwrap_or(0));
+        if record["kind"] == "alloc" {
+            *allocations += 1;
+            *allocated += size;
+            *left += size;
+            *peak = (*peak).max(*left);
+            assert_eq!(live.insert(address.clone(), size), None);
+            newest = Some(address);
+        } else if record["kind"] == "free" {
+            assert_eq!(live.remove(&address), Some(size));
+            *left -= size;
+            *temporary += u64::from(newest.take_if(|it| *it == address).is_some());
+        }
+    }
+    let rows = lab.report("").rows;
+    let sums = ["allocations", "allocated", "temporary", "live", "peak"]
+        .map(|key| crate::market::sum(&rows, key));
+    assert!(sums == expected && expected[2] > 1000, "{sums:?} {expected:?}");
+}

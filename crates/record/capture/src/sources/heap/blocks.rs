@@ -4,7 +4,7 @@ use crate::item::HeapStep;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tracewright_channel::heap::Step;
-use tracewright_recording::{Allocation, Block, Body, Pool, StackId};
+use tracewright_recording::{AddressMap, Allocation, Block, Body, Pool, StackId};
 
 /// What is kept of a live block.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl<T: FnMut(u32, Body)> Output for T {}
 
 #[derive(Default)]
 pub struct Blocks {
-    heap: FxHashMap<u64, Live>,
+    heap: AddressMap<Live>,
     mappings: BTreeMap<u64, Live>,
     /// For each thread in a `realloc` or an `mremap`, the block that stays if that fails.
     replaced: FxHashMap<u32, (Pool, u64, Live)>,

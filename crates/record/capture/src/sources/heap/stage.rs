@@ -14,7 +14,9 @@ use tracewright_recording::{Body, Record, StackEnd, StackId, Thread};
 
 /// Exact times would take most of the file. So records share one for this many nanoseconds, unless they
 /// are sampled, or are to be placed among events and calls. Their order is always exact.
-const COARSE_TIME: u64 = 1_000_000;
+const COARSE_TIME: u64 = 10_000_000;
+/// After a pause of this many nanoseconds, the next record has its own time.
+const PAUSE: u64 = 500_000;
 /// The nanoseconds between two looks at the resident sizes, for every few processes.
 const RESIDENT_PERIOD: u64 = 10_000_000;
 const PROCESSES_PER_PERIOD: u64 = 4;
@@ -41,6 +43,8 @@ pub struct HeapStage {
     grain: u64,
     /// The time that they share now, and until when.
     shared_time: std::ops::Range<u64>,
+    /// The true time of the last step.
+    last_time: u64,
 }
 
 impl HeapStage {
@@ -79,7 +83,11 @@ impl HeapStage {
             let pid = steps[0].at.thread.pid;
             let blocks = &mut self.processes.entry(pid).or_default().blocks;
             for step in steps {
-                if step.at.time >= self.shared_time.end {
+                let pause = step
+                    .at
+                    .time
+                    .saturating_sub(std::mem::replace(&mut self.last_time, step.at.time));
+                if step.at.time >= self.shared_time.end || pause >= PAUSE {
                     self.shared_time = step.at.time..step.at.time.saturating_add(self.grain);
                 }
                 let stack = match step.stack {
