@@ -34,6 +34,8 @@ const NOTABLE_CUT: u64 = 100;
 /// How much a caller needs from a pass. Less is quicker.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
+    /// Less than [`Self::Totals`]: of the heap, the summary has only what its warnings need.
+    Warnings,
     /// The summary. The visitor may miss allocations, frees, and the entries and returns of timed calls.
     Totals,
     /// The same, with [`Summary::by_comm`] filled in.
@@ -275,10 +277,9 @@ impl<'a> Pass<'a> {
             .then(Profile::default),
             events: EventTally::new(recording),
             calls: CallTally::new(recording, selection),
-            heap: recording
-                .info
-                .has_heap
-                .then(|| Box::new(HeapTally::new(recording, selection.window()))),
+            heap: recording.info.has_heap.then(|| {
+                Box::new(HeapTally::new(recording, selection.window(), detail != Detail::Warnings))
+            }),
             counts: RecordCounts::default(),
             health: HealthCheck::default(),
         }
@@ -298,7 +299,7 @@ impl<'a> Pass<'a> {
     #[inline(never)]
     fn add_plain_blocks(&mut self, blocks: PlainBlocks) {
         let is_plain =
-            matches!(self.detail, Detail::Totals | Detail::ThreadNames) && self.during.is_none();
+            !matches!(self.detail, Detail::Records | Detail::Charges) && self.during.is_none();
         let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.current else {
             return;
         };

@@ -74,12 +74,17 @@ impl<R: Run> Merge<R> {
         loop {
             // The runner-up in a binary heap is one of the root's two children.
             let children = self.0.as_slice().iter().skip(1).take(2);
-            let runner_up = children.map(|next| next.0.key().time).min();
+            let runner_up = children.map(|next| next.0.key()).min();
             let Some(mut first) = self.0.peek_mut() else { return Ok(()) };
             if horizon.is_some_and(|horizon| first.0.key().time >= horizon) {
                 return Ok(());
             }
-            let until = horizon.unwrap_or(u64::MAX).min(runner_up.unwrap_or(u64::MAX));
+            // Many records may share a time, and the run that was written first gives all of those.
+            let end_of = |next: RunKey| {
+                let is_first = RunKey { time: next.time, ..first.0.key() } < next;
+                next.time.saturating_add(is_first.into())
+            };
+            let until = horizon.unwrap_or(u64::MAX).min(runner_up.map_or(u64::MAX, end_of));
             if !read(&mut first.0, until)? {
                 ended(PeekMut::pop(first).0);
             }

@@ -125,6 +125,8 @@ struct Ledger<'a> {
     grid: Grid,
     /// By the id of their stack.
     totals: Vec<HeapTotals>,
+    /// If not, allocations are only counted.
+    follows_blocks: bool,
 }
 
 impl Ledger<'_> {
@@ -170,13 +172,17 @@ pub(crate) struct HeapTally<'a> {
 }
 
 impl<'a> HeapTally<'a> {
-    pub fn new(recording: &'a Recording, window: RangeInclusive<u64>) -> Self {
+    pub fn new(
+        recording: &'a Recording,
+        window: RangeInclusive<u64>,
+        follows_blocks: bool,
+    ) -> Self {
         let totals = vec![HeapTotals::default(); recording.definitions.stacks.count()];
         let length = recording.duration().min(*window.end()).saturating_sub(*window.start());
         let grid =
             Grid { since: *window.start(), until: *window.end(), step: (length / STEPS).max(1) };
         Self {
-            ledger: Ledger { recording, grid, totals },
+            ledger: Ledger { recording, grid, totals, follows_blocks },
             processes: FxHashMap::default(),
             summary: HeapSummary::default(),
         }
@@ -287,6 +293,9 @@ impl ProcessTally<'_, '_> {
         let amount = ledger.amount(block.pool, &entry);
         if block.pool == Pool::Heap && !is_carried {
             ledger.totals_of(&entry).into_iter().for_each(|totals| totals.allocated += amount);
+        }
+        if !ledger.follows_blocks {
+            return;
         }
         let book = if block.pool == Pool::Heap { &mut process.heap } else { &mut process.mappings };
         book.insert(block.address, entry, amount.bytes);

@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::terminal::{notices, text};
 use crate::views::{View, health, own_code};
 use std::path::Path;
-use tracewright_analysis::Selection;
+use tracewright_analysis::{Detail, Selection};
 use tracewright_diagnostic::Digest;
 
 const ROWS: usize = 10;
@@ -20,12 +20,13 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     if events > MAX_EVENTS_TO_READ {
         recording.skip_events();
     }
-    let view = if is_quiet { View::Health } else { View::fitting(&recording) };
-    let (sheet, found, recording) = view.build(&mut recording, &Selection::default(), ROWS);
     if is_quiet {
+        let found = Selection::default().summarize(&mut recording, Detail::Warnings, |_, _| {});
         notices::warnings(&Digest::of(&found.warnings).shown);
         return Ok(());
     }
+    let view = View::fitting(&recording);
+    let (sheet, found, recording) = view.build(&mut recording, &Selection::default(), ROWS);
     let wall = text::time(recording.duration());
     let cpu = cpu_time.map_or(String::new(), |cpu| format!(", {} of CPU time", text::time(cpu)));
     notices::progress(&format!("wrote {}: {wall} of wall time{cpu}", path.display()));
