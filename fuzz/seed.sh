@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 readonly root programs=$root/tests/programs corpus=$root/fuzz/corpus
-readonly readings=29 # as in src/bench.rs
+readonly readings=32 # as in src/bench.rs
 readonly small=(-O2 -g -shared -fPIC -nostdlib '-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro')
 
 byte() { printf '%b' "\\x$(printf %02x "$1")"; }
@@ -58,6 +58,8 @@ seed_recording() {
     record calls --calls libdemo.so ./brief
     record arguments --calls libdemo.so --args ./brief
     record syscalls --syscalls --buffers --stacks ./brief
+    record heap --heap ./fields
+    record heap-samples --heap-every 1K ./fields
     record waits --locks --cpu -F 20 --off-cpu --duration 50ms ./holder mutex
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 /// Each way to read a file. `seed.sh` knows how many there are.
-const READINGS: [&str; 29] = [
+const READINGS: [&str; 32] = [
     "print",
     "print --json --frames",
     "print --during * --function *",
@@ -26,6 +26,9 @@ const READINGS: [&str; 29] = [
     "report --view threads",
     "report --view modules --weight sleep",
     "report --view events",
+    "report --view heap --since 1ms --until 20ms",
+    "report --view heap --json",
+    "report --view processes --weight peak",
     "report --view health",
     "export --format svg",
     "export --format folded --weight wait",

@@ -102,11 +102,12 @@ impl Header {
         Ok(header)
     }
 
-    pub fn unpack(&self, stored: &[u8]) -> Decoded<Vec<u8>> {
+    /// Decompresses into the memory of `payload`.
+    pub fn unpack(&self, stored: &[u8], mut payload: Vec<u8>) -> Decoded<Vec<u8>> {
         if crc32fast::hash(stored) != self.checksum {
             return Err(Malformed("a chunk fails its checksum"));
         }
-        let mut payload = Vec::new();
+        payload.clear();
         payload
             .try_reserve_exact(self.size as usize)
             .map_err(|_| Malformed("there is no memory for a chunk"))?;

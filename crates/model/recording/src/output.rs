@@ -12,8 +12,8 @@ use std::os::unix::fs::FileExt;
 use zstd::bulk::Compressor;
 
 const COMPRESSION_LEVEL: i32 = 1;
-/// Records of memory repeat over longer distances than that level looks.
-const HEAP_COMPRESSION_LEVEL: i32 = 6;
+/// Records of memory, and the paths of system calls, repeat over longer distances than that level looks.
+const THOROUGH_COMPRESSION_LEVEL: i32 = 6;
 /// Little more than a copy.
 const FAST_COMPRESSION_LEVEL: i32 = -1000;
 
@@ -40,6 +40,7 @@ pub struct Output {
     counts: Counts,
     pub tap: Option<Tap>,
     pub compresses_fast: bool,
+    pub has_syscalls: bool,
 }
 
 fn write_start(file: &mut File) -> io::Result<()> {
@@ -62,6 +63,7 @@ impl Output {
             counts,
             tap: None,
             compresses_fast: false,
+            has_syscalls: false,
         })
     }
 
@@ -128,8 +130,9 @@ impl Output {
             && self.failure.is_none()
         {
             let level = match kind {
-                kind::HEAP => HEAP_COMPRESSION_LEVEL,
+                kind::HEAP => THOROUGH_COMPRESSION_LEVEL,
                 _ if self.compresses_fast => FAST_COMPRESSION_LEVEL,
+                kind::EVENTS if self.has_syscalls => THOROUGH_COMPRESSION_LEVEL,
                 _ => COMPRESSION_LEVEL,
             };
             let out: &mut dyn Write = match &mut self.ring {

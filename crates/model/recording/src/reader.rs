@@ -41,11 +41,11 @@ pub(crate) struct StoredChunk {
 }
 
 impl StoredChunk {
-    pub fn load(&self, file: &File) -> Decoded<Vec<u8>> {
+    pub fn load(&self, file: &File, room: Vec<u8>) -> Decoded<Vec<u8>> {
         let mut stored = vec![0; self.header.stored_size as usize];
         file.read_exact_at(&mut stored, self.offset + HEADER_SIZE as u64)
             .map_err(|_| Malformed("a chunk cannot be read"))?;
-        self.header.unpack(&stored)
+        self.header.unpack(&stored, room)
     }
 }
 
@@ -159,7 +159,7 @@ impl Recording {
             let kind = chunk.header.kind;
             if holds_records(kind) {
                 self.record_chunks.push(chunk);
-            } else if let Err(cause) = chunk.load(file).and_then(|it| self.define(kind, &it)) {
+            } else if let Err(cause) = chunk.load(file, Vec::new()).and_then(|it| self.define(kind, &it)) {
                 damage = Some((chunk.offset, cause));
                 break;
             }

@@ -116,11 +116,12 @@ impl Cursor {
     }
 }
 
-#[derive(Default)]
 struct OpenChunks {
     cursors: Merge<Cursor>,
     /// The size of the chunks that the cursors are in.
     payload_bytes: usize,
+    /// Takes memory back for later chunks. New blocks of such sizes would fragment the heap.
+    emptied: mpsc::SyncSender<Vec<u8>>,
 }
 
 impl OpenChunks {
@@ -166,7 +167,10 @@ impl OpenChunks {
             Ok(has_more.inspect_err(|cause| damaged(cursor.position, cause.0)).unwrap_or(false))
         };
         self.cursors.advance(horizon, read, |ended| {
-            self.payload_bytes -= Rc::into_inner(ended.payload).map_or(0, |payload| payload.len());
+            if let Some(payload) = Rc::into_inner(ended.payload) {
+                self.payload_bytes -= payload.len();
+                _ = self.emptied.try_send(payload);
+            }
         })
     }
 }
@@ -175,7 +179,8 @@ pub fn visit<E>(
     recording: &Recording,
     mut visitor: impl FnMut(Step) -> Result<(), E>,
 ) -> Result<Vec<Diagnostic>, E> {
-    let mut merge = OpenChunks::default();
+    let (emptied, spare) = mpsc::sync_channel(CHUNKS_AHEAD);
+    let mut merge = OpenChunks { cursors: Merge::default(), payload_bytes: 0, emptied };
     let mut damage = Vec::new();
     let chunks = &recording.record_chunks;
     let Some(file) = &recording.file else {
@@ -188,7 +193,8 @@ pub fn visit<E>(
     let report = |part| recording.on_progress.iter().for_each(|callback| callback(part));
     thread::scope(|scope| {
         let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
-        scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(chunk.load(file))));
+        let load = move |chunk: &StoredChunk| chunk.load(file, spare.try_recv().unwrap_or_default());
+        scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(load(chunk))));
         for (done, (chunk, runs)) in chunks.iter().zip(loaded).enumerate() {
             report(done as f64 / chunks.len() as f64);
             merge.advance(recording, Some(chunk.header.first_time), &mut visitor, &mut damaged)?;

@@ -158,6 +158,7 @@ impl Writer {
 
     /// Writes the facts about the recording, in place of any earlier ones.
     pub fn describe(&mut self, info: &Info) {
+        self.output.has_syscalls = info.has_syscalls;
         self.output.write_definitions(kind::INFO, &json(info));
     }
 

@@ -128,19 +128,24 @@ fn with_each_allocator_shared_or_linked_in() {
 
 #[cfg(target_arch = "x86_64")]
 #[test]
-fn in_rust_with_the_systems_allocator_and_with_jemalloc() {
+fn in_rust_with_each_allocator() {
     let lab = Lab::new();
     lab.sh("objcopy --redefine-sym mallocx=_rjem_mallocx --redefine-sym sdallocx=_rjem_sdallocx \
                 --redefine-sym malloc=_rjem_malloc --redefine-sym free=_rjem_free \
                 --redefine-sym calloc=_rjem_calloc --redefine-sym realloc=_rjem_realloc \
                 --redefine-sym posix_memalign=_rjem_posix_memalign \
                 $(gcc -print-file-name=libjemalloc_pic.a) libprefixed.a");
-    for flags in ["", "--cfg jemalloc -L. -lstatic=prefixed -lm"] {
+    for flags in ["--cfg jemalloc -L. -lstatic=prefixed -lm", ""] {
         lab.sh(&format!(
             "rustc --edition 2024 -O -g $PROGRAMS/heap/figures.rs {flags}; tracewright record --heap ./figures"
         ));
         let report = assert_figures(&lab, IN_RUST, flags);
         assert_eq!(total(&report, "vector", "live"), 3000, "{report:#?}");
+    }
+    for library in ["libmimalloc.so.2", "libtcmalloc_minimal.so.4"] {
+        lab.sh(&format!("tracewright record --heap env LD_PRELOAD={library} ./figures"));
+        assert_figures(&lab, IN_RUST, library);
+        assert!(lab.records("load", "").iter().any(|it| it["module"].as_str().unwrap().starts_with(library)));
     }
 }
 
