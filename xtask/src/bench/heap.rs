@@ -59,7 +59,7 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
             "a pair in {threads} threads: {plain:.0} ns, with ours {ours:.0} ns, with heaptrack {peer:.0} ns"
         );
         let name = format!("heap: heaptrack's cost / ours, in {threads} threads");
-        verdicts.push(Verdict::new(&name, (peer - plain) / (ours - plain), AtLeast(target)));
+        verdicts.push(Verdict::new(name, (peer - plain) / (ours - plain), AtLeast(target)));
     }
     let sampler = "\"$TW\" record -q --heap-every 512K -o ours.twr";
     let rounds = [""; 3].map(|_| ["", sampler].map(|tool| pair(tool, 10 * TURNS, 1)));
@@ -81,12 +81,12 @@ fn run(bench: &Bench) -> Result<Vec<Verdict>> {
             "{name}: {plain} s, with ours {ours} s and {our_size} bytes, with heaptrack {peer} s and {peer_size} bytes"
         );
         verdicts.push(Verdict::new(
-            &format!("heap: heaptrack's cost / ours, on {name}"),
+            format!("heap: heaptrack's cost / ours, on {name}"),
             (peer - plain) / (ours - plain),
             AtLeast(1.0),
         ));
         verdicts.push(Verdict::new(
-            &format!("heap: our file / heaptrack's, on {name}"),
+            format!("heap: our file / heaptrack's, on {name}"),
             our_size / peer_size,
             AtMost(1.0),
         ));

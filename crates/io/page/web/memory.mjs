@@ -65,7 +65,7 @@ export function drawMemory() {
  */
 export function describeMemory(target, time) {
   const levels = rows.find(({ canvas }) => canvas === target)?.levels;
-  const level = levels?.findLast((it) => it[TIME] <= time);
+  const level = levels?.filter((it) => it[TIME] <= time).at(-1);
   if (!level) return undefined;
   return [moment(time), ...MEMORY_LEGEND.map(([part, , name]) => `${name}: ${size(level[part])}`)];
 }

@@ -313,42 +313,42 @@ pub struct PlainBlocks<'a, 'input> {
 impl PlainBlocks<'_, '_> {
     /// Gives each with its time, up to a record of another kind or thread.
     #[inline(always)]
-    pub fn for_each(self, mut take: impl FnMut(u64, PlainBlock)) {
+    pub fn for_each(mut self, take: impl FnMut(u64, PlainBlock)) {
+        *self.outcome = self.read(take);
+    }
+
+    #[inline(always)]
+    fn read(&mut self, mut take: impl FnMut(u64, PlainBlock)) -> Decoded<()> {
         let Recording { definitions, info, .. } = self.recording;
         let mut input = *self.input;
         let mut time = *self.time;
-        let mut read_all = || {
-            while time < self.horizon
-                && let [first, tag, ref rest @ ..] = *input.0
-                && first == EXTENDED as u8
-                && (ALLOCATION..=FREE_OF_OLD).contains(&tag.into())
+        while time < self.horizon
+            && let [first, tag, ref rest @ ..] = *input.0
+            && first == EXTENDED as u8
+            && (ALLOCATION..=FREE_OF_OLD).contains(&tag.into())
+        {
+            input.0 = rest;
+            let now = time.saturating_sub(info.start);
+            if u64::from(tag) == ALLOCATION
+                && let Some(allocation) = self.decoder.temporary(&mut input, definitions)
             {
-                input.0 = rest;
-                let now = time.saturating_sub(info.start);
-                if u64::from(tag) == ALLOCATION
-                    && let Some(allocation) = self.decoder.temporary(&mut input, definitions)
-                {
-                    take(now, PlainBlock::Temporary(allocation));
-                } else {
-                    match self.decoder.decode(tag.into(), &mut input, definitions)? {
-                        Body::Allocation(allocation) => {
-                            take(now, PlainBlock::Allocation(allocation))
-                        }
-                        Body::Free(block) => take(now, PlainBlock::Free(block)),
-                        _ => unreachable!("those tags are of blocks"),
-                    }
-                }
-                if !input.is_empty() {
-                    time = time.saturating_add(input.varint()?);
-                    // Only the end of a record may be the end of its run.
-                    input.0.first().ok_or(UNDEFINED)?;
+                take(now, PlainBlock::Temporary(allocation));
+            } else {
+                match self.decoder.decode(tag.into(), &mut input, definitions)? {
+                    Body::Allocation(allocation) => take(now, PlainBlock::Allocation(allocation)),
+                    Body::Free(block) => take(now, PlainBlock::Free(block)),
+                    _ => unreachable!("those tags are of blocks"),
                 }
             }
-            Ok(())
-        };
-        *self.outcome = read_all();
+            if !input.is_empty() {
+                time = time.saturating_add(input.varint()?);
+                // Only the end of a record may be the end of its run.
+                input.0.first().ok_or(UNDEFINED)?;
+            }
+        }
         *self.input = input;
         *self.time = time;
+        Ok(())
     }
 }
 

@@ -159,7 +159,9 @@ impl Recording {
             let kind = chunk.header.kind;
             if holds_records(kind) {
                 self.record_chunks.push(chunk);
-            } else if let Err(cause) = chunk.load(file, Vec::new()).and_then(|it| self.define(kind, &it)) {
+            } else if let Err(cause) =
+                chunk.load(file, Vec::new()).and_then(|it| self.define(kind, &it))
+            {
                 damage = Some((chunk.offset, cause));
                 break;
             }

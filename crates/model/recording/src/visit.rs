@@ -193,7 +193,8 @@ pub fn visit<E>(
     let report = |part| recording.on_progress.iter().for_each(|callback| callback(part));
     thread::scope(|scope| {
         let (sender, loaded) = mpsc::sync_channel(CHUNKS_AHEAD);
-        let load = move |chunk: &StoredChunk| chunk.load(file, spare.try_recv().unwrap_or_default());
+        let load =
+            move |chunk: &StoredChunk| chunk.load(file, spare.try_recv().unwrap_or_default());
         scope.spawn(move || chunks.iter().try_for_each(|chunk| sender.send(load(chunk))));
         for (done, (chunk, runs)) in chunks.iter().zip(loaded).enumerate() {
             report(done as f64 / chunks.len() as f64);

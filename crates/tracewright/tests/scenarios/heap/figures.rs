@@ -145,7 +145,11 @@ fn in_rust_with_each_allocator() {
     for library in ["libmimalloc.so.2", "libtcmalloc_minimal.so.4"] {
         lab.sh(&format!("tracewright record --heap env LD_PRELOAD={library} ./figures"));
         assert_figures(&lab, IN_RUST, library);
-        assert!(lab.records("load", "").iter().any(|it| it["module"].as_str().unwrap().starts_with(library)));
+        assert!(
+            lab.records("load", "")
+                .iter()
+                .any(|it| it["module"].as_str().unwrap().starts_with(library))
+        );
     }
 }
 
