@@ -183,7 +183,7 @@ fn each_weight_works_in_each_view_and_with_each_selector() {
     }
     let records = lab.records("alloc", "");
     let of_size = |size| records.iter().find(|it| it["size"] == size).unwrap();
-    let child = lab.report(&format!("--pid {}", of_size(333)["pid"]));
+    let child = lab.report(&format!("--only-pid {}", of_size(333)["pid"]));
     assert!(child.rows.len() == 1 && total(&child, "in_child", "peak") == 333, "{child:#?}");
     let thread = lab.report(&format!("--tid {}", of_size(448)["tid"]));
     assert_eq!(["allocations", "live"].map(|key| total(&thread, "consume", key)), [5000, 0]);

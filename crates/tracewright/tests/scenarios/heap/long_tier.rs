@@ -1,4 +1,4 @@
-//! Real programs beside Valgrind and heaptrack, and a service for a whole minute.
+//! Real programs beside Valgrind and heaptrack, a service for a whole minute, and Go.
 
 use crate::lab::{Lab, number};
 use std::time::{Duration, Instant};
@@ -70,4 +70,12 @@ fn a_leak_is_the_top_row_after_a_minute() {
         std::thread::sleep(Duration::from_millis(200));
         start.elapsed() < Duration::from_secs(60)
     });
+}
+
+#[test]
+fn gos_allocator_is_named() {
+    let lab = Lab::new();
+    lab.write("main.go", "package main\nfunc main() {}\n");
+    let build = "go build -buildmode=pie -ldflags=-linkmode=external -o program main.go";
+    super::unseen::assert_is_named(&lab, build, "Go's allocator");
 }

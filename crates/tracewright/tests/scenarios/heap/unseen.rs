@@ -20,36 +20,34 @@ fn after_lost_records_what_is_live_is_uncertain() {
     lab.fails("tracewright report --baseline trace.twr --fail-above 50", 1, &["cannot judge"]);
 }
 
+/// `build` makes a `program`, about which both the recorder and the report have to say `words`.
+#[cfg(target_arch = "x86_64")]
+#[track_caller]
+pub fn assert_is_named(lab: &Lab, build: &str, words: &str) {
+    let said = lab
+        .try_sh(&format!("{build}; echo leak | COLUMNS=500 tracewright record --heap ./program"))
+        .stderr;
+    assert!(said.contains(words), "{build}: {said}");
+    lab.report("").assert_warns(words);
+}
+
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn an_allocator_that_cannot_be_hooked_is_named() {
     let lab = Lab::new();
-    lab.write("main.go", "package main\nfunc main() {}\n");
     let c = "gcc -O1 -fno-builtin -pthread $PROGRAMS/heap/phases.c -o program";
-    for (build, words) in [
+    for (flags, words) in [
         (
-            format!("{c} -s -Wl,--exclude-libs,ALL -l:libjemalloc_pic.a -lm"),
+            "-s -Wl,--exclude-libs,ALL -l:libjemalloc_pic.a -lm",
             "program has jemalloc linked in with no symbols",
         ),
-        (format!("{c} -fsanitize=address"), "sanitizer's allocator"),
-        (format!("{c} -static"), "static"),
-        (
-            "rustc --edition 2024 -O --cfg own $PROGRAMS/heap/figures.rs -o program".into(),
-            "global allocator of its own",
-        ),
-        (
-            "go build -buildmode=pie -ldflags=-linkmode=external -o program main.go".into(),
-            "Go's allocator",
-        ),
+        ("-fsanitize=address", "sanitizer's allocator"),
+        ("-static", "static"),
     ] {
-        let said = lab
-            .try_sh(&format!(
-                "{build}; echo leak | COLUMNS=500 tracewright record --heap ./program"
-            ))
-            .stderr;
-        assert!(said.contains(words), "{build}: {said}");
-        lab.report("").assert_warns(words);
+        assert_is_named(&lab, &format!("{c} {flags}"), words);
     }
+    let rust = "rustc --edition 2024 -O --cfg own $PROGRAMS/heap/figures.rs -o program";
+    assert_is_named(&lab, rust, "global allocator of its own");
 }
 
 #[test]

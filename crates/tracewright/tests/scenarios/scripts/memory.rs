@@ -31,8 +31,8 @@ fn a_local_or_a_result_has_the_type_of_what_it_was_set_to() {
     let script = r#"function pair(address) { return @cast(address, "pair") }
         probe process.function("sum") { second = $list->next; total += second->next->value }
         probe process.function("sum").return { if (!seen++) println(@entry($list)->next->value - $list->next->value) }
-        probe process.function("show") { next = pair($opaque)->first->next; whole = &$pair[0]
-            printdln(" ", next->value, &whole->ratio - $pair, whole->name$) }
+        probe process.function("show") { last = pair($opaque)->first->next; whole = &$pair[0]
+            printdln(" ", last->value, &whole->ratio - $pair, whole->name$) }
         global total, seen probe end { println(total > 0) }"#;
     for compiler in ["gcc -O2", "clang -O0"] {
         let printed = printed(&built(compiler, "memory"), script, "-- ./memory");

@@ -1,8 +1,8 @@
 //! Messages about allocations and frees. They are too many to wait in line one by one, so those of
 //! a pass are sorted together, and go on as one item.
 
-use super::{Limit, Message, MessageDecoder};
-use crate::agent::stacks::RecordStack;
+use crate::agent::stacks::{AgentStacks, RecordStack};
+use crate::agent::timeline::ClockInterval;
 use crate::agent::unread::fetch_beyond;
 use crate::agent::writers::WriterState;
 use crate::item::{HeapStack, HeapStep, Item, StepStack};
@@ -34,50 +34,46 @@ impl HeapMessages {
             sink.order.push(Item::HeapSteps(steps));
         }
     }
-}
 
-impl MessageDecoder {
-    pub(super) fn read_heap_step(
+    pub fn read_step(
         &mut self,
-        message: Message,
+        (head, mut body): (Head, Fields),
         at: Moment,
         from: &mut WriterState,
+        stacks: &mut AgentStacks,
         sink: &mut Sink,
     ) -> Result<(), Short> {
-        let step = Step::from_id(message.head.id()).ok_or(Short)?;
-        let mut body = Fields(message.body);
+        let step = Step::from_id(head.id()).ok_or(Short)?;
         let address = body.u64()?;
         let size = body.u64()?;
         let mut stack = StepStack::None;
         if step.has_stack() {
-            let read = self.stacks.read(&mut body, (at, true), &mut from.last_walk, sink)?;
+            let read = stacks.read(&mut body, (at, true), &mut from.last_walk, sink)?;
             stack = match read.for_record(sink.writer) {
                 RecordStack::Interned(stack) => StepStack::Interned(stack),
                 RecordStack::Copied(copy) => {
-                    self.heap.copies = self.heap.copies.wrapping_add(1);
-                    let number = self.heap.copies;
+                    self.copies = self.copies.wrapping_add(1);
+                    let number = self.copies;
                     sink.order.push(Item::HeapStack(HeapStack { at, number, copy }));
                     StepStack::Copied(number)
                 }
             };
         }
-        self.events += 1;
-        self.heap.steps.push(HeapStep { at, step, address, size, stack });
+        self.steps.push(HeapStep { at, step, address, size, stack });
         Ok(())
     }
 
     /// The hot path: reads such messages from the start of `rest`, up to one whose stack is a copy.
-    /// `stamp` is that of the message before them.
+    /// Returns how many it has read.
     #[inline(never)]
-    pub(super) fn read_heap_run(
+    pub fn read_run(
         &mut self,
         rest: &mut &[AtomicU64],
-        stamp: u64,
+        interval: ClockInterval,
         from: &mut WriterState,
-        limit: &Limit,
         writer: &mut Writer,
-    ) {
-        let interval = self.timeline.interval(stamp).until(limit.stamp);
+    ) -> u64 {
+        let before = self.steps.len();
         let mut read_next = || {
             let ([head, stamp, address, size], after) = rest.split_first_chunk()?;
             let head = Head(head.load(Relaxed));
@@ -103,8 +99,8 @@ impl MessageDecoder {
             })
         };
         while let Some(step) = read_next() {
-            self.heap.steps.push(step);
-            self.events += 1;
+            self.steps.push(step);
         }
+        (self.steps.len() - before) as u64
     }
 }

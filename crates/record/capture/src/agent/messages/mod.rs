@@ -192,7 +192,10 @@ impl MessageDecoder {
                 }
                 self.read_one(Message { head, stamp, body: &mut body }, from, limit, sink)?;
                 match head.kind() {
-                    kind::HEAP => self.read_heap_run(&mut rest, stamp, from, limit, sink.writer),
+                    kind::HEAP => {
+                        let interval = self.timeline.interval(stamp).until(limit.stamp);
+                        self.events += self.heap.read_run(&mut rest, interval, from, sink.writer);
+                    }
                     _ => self.read_run(&mut rest, stamp, from, limit, sink.writer),
                 }
                 Ok(())
@@ -228,7 +231,11 @@ impl MessageDecoder {
             kind::RETURN | kind::UNWIND | kind::JUMP if self.hooks.is_none() => return Ok(()),
             kind::POINT => self.read_point(message, at, from, limit, sink)?,
             kind::SYSCALL => self.read_syscall(message, at, from, sink)?,
-            kind::HEAP => self.read_heap_step(message, at, from, sink)?,
+            kind::HEAP => {
+                let parts = (message.head, Fields(message.body));
+                self.heap.read_step(parts, at, from, &mut self.stacks, sink)?;
+                self.events += 1;
+            }
             kind::CALL.. => self.read_call(message, at, from, sink)?,
             kind => return self.read_announcement(kind, Fields(message.body), at.time, from, sink),
         }
