@@ -3,13 +3,14 @@
 use crate::lab::{Lab, number};
 use std::time::{Duration, Instant};
 
-/// Each does the same in every run, and starts no other process.
+/// Each starts no other process, and does the same in every run. GCC does not, as it keeps a table for
+/// each range of addresses that it is given.
 const PROGRAMS: [&str; 5] = [
     "sqlite3 :memory: 'create table t as select value, value * 7 % 1009 r from generate_series(1, 60000); create index x on t(r); select count(*) from t'",
     "/usr/bin/python3 -S -c 'import json; print(len(json.loads(json.dumps([[str(i)] for i in range(30000)]))))'",
     "jq -n '[range(30000) | {a: tostring}] | group_by(.a[:2]) | length'",
     "xz -T1 -k -c numbers",
-    "$(gcc -print-prog-name=cc1plus) -quiet -nostdinc -O1 -fpreprocessed unit.ii -o unit.s",
+    "ld.gold -shared --whole-archive $(gcc -print-file-name=libjemalloc_pic.a) -o linked.so",
 ];
 
 /// The numbers on the first line that has `words`, after those.
@@ -27,7 +28,7 @@ fn numbers_after(text: &str, words: &str) -> Vec<f64> {
 #[test]
 fn totals_agree_with_valgrind_and_the_peak_with_heaptrack() {
     let lab = Lab::new();
-    lab.sh("seq 300000 >numbers; echo '#include <vector>\nstd::vector<int> numbers(3);' | g++ -E -xc++ - >unit.ii");
+    lab.sh("seq 300000 >numbers");
     for program in PROGRAMS {
         let run = |tool: &str| {
             lab.sh(&format!(
