@@ -35,7 +35,8 @@ fn a_local_or_a_result_has_the_type_of_what_it_was_set_to() {
             printdln(" ", last->value, &whole->ratio - $pair, whole->name$) }
         global total, seen probe end { println(total > 0) }"#;
     for compiler in ["gcc -O2", "clang -O0"] {
-        let printed = printed(&built(compiler, "memory"), script, "-- ./memory");
+        // A read through a local makes the thread wait, which only the agent can do.
+        let printed = printed_by("agent", &built(compiler, "memory"), script, "-- ./memory");
         assert_eq!(printed, "0\n9 8 \"tea\"\n1\n", "{compiler}");
     }
 }
