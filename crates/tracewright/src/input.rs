@@ -27,6 +27,24 @@ pub struct Input {
     input: Option<PathBuf>,
     #[command(flatten)]
     library: Library,
+    #[command(flatten)]
+    frames: FrameChoice,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct FrameChoice {
+    /// Also show the interpreter's own frames in stacks that have Python's
+    #[arg(long)]
+    interpreter_frames: bool,
+}
+
+impl FrameChoice {
+    /// Applies it to the stacks that a recording has, and to those that it will get.
+    pub fn apply(self, recording: &mut Recording) {
+        if self.interpreter_frames {
+            recording.definitions.stacks.show_interpreters_frames();
+        }
+    }
 }
 
 #[derive(Default, clap::Args)]
@@ -85,6 +103,7 @@ impl Input {
     /// Opens another file, with the same `--binary` and `--sysroot`.
     pub fn open_another(&self, path: &Path) -> Result<Recording, Failure> {
         let mut recording = open_with(path, &self.library)?;
+        self.frames.apply(&mut recording);
         recording.on_progress = progress::of_passes(format!("reading {}", path.display()));
         Ok(recording)
     }

@@ -21,6 +21,14 @@ impl Folder {
         Walk::default().enter(None, path)
     }
 
+    /// Opens a folder at the top of another process's root, which is a link in `/proc`. The folder itself
+    /// may not be a link, since that would lead into our own root.
+    pub fn in_root(root: &Path, name: &str) -> io::Result<Self> {
+        let path = root.join(name);
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        Ok(Self { handle: rustix::fs::open(&path, flags, Mode::empty())?.into(), path })
+    }
+
     /// Opens a folder, and creates any missing part of its path with mode 0700.
     pub fn make(path: &Path) -> io::Result<Self> {
         Walk::creating(0o700).enter(None, path)

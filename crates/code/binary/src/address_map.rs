@@ -1,12 +1,11 @@
-//! Names for code that has no ELF file: the kernel's, and a JIT's.
+//! Names for the kernel's code, which has no ELF file.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// kallsyms states no sizes. Past this distance an address is in code that it does not list.
 const MAX_KERNEL_FUNCTION_SIZE: u64 = 256 << 10;
 
-/// A table from runtime addresses to names, read from kallsyms or from a perf map.
+/// A table from runtime addresses to names, read from kallsyms.
 #[derive(Clone, Debug, Default)]
 pub struct AddressMap {
     /// All names in one string, since the kernel has over 100,000.
@@ -55,21 +54,6 @@ impl AddressMap {
         map
     }
 
-    /// Parses a JIT's `/tmp/perf-PID.map`. Later lines win, since code memory is reused, and a
-    /// last line that is still being written is ignored.
-    pub fn parse_perf_map(text: &[u8]) -> Self {
-        let mut map = Self::default();
-        let mut spans = BTreeMap::new();
-        let text = String::from_utf8_lossy(text);
-        let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        for (range, name) in lines.filter_map(perf_map_line) {
-            let index = map.add(range.start, name);
-            overwrite(&mut spans, range, index);
-        }
-        map.spans = spans.into_iter().map(|(start, (end, index))| (start..end, index)).collect();
-        map
-    }
-
     /// The name of the function that covers `address`, as the file spells it. It is not demangled.
     pub fn resolve(&self, address: u64) -> Option<&str> {
         let started = self.spans.partition_point(|(range, _)| range.start <= address);
@@ -101,28 +85,4 @@ impl AddressMap {
 
 fn hex(word: &str) -> Option<u64> {
     u64::from_str_radix(word.strip_prefix("0x").unwrap_or(word), 16).ok()
-}
-
-fn perf_map_line(line: &str) -> Option<(Range<u64>, &str)> {
-    let (start, rest) = line.trim().split_once([' ', '\t'])?;
-    let (size, name) = rest.trim_start().split_once([' ', '\t'])?;
-    let start = hex(start)?;
-    let size = hex(size).filter(|&size| size > 0)?;
-    Some((start..start.checked_add(size)?, name.trim_start()))
-}
-
-/// Adds a span to `start -> (end, index)`, keeping what sticks out of those that it overlaps.
-fn overwrite(spans: &mut BTreeMap<u64, (u64, usize)>, new: Range<u64>, index: usize) {
-    while let Some((&start, &(end, old))) = spans.range(..new.end).next_back()
-        && end > new.start
-    {
-        spans.remove(&start);
-        if end > new.end {
-            spans.insert(new.end, (end, old));
-        }
-        if start < new.start {
-            spans.insert(start, (new.start, old));
-        }
-    }
-    spans.insert(new.start, (new.end, index));
 }

@@ -13,6 +13,7 @@
 mod address_map;
 mod code;
 mod convention;
+mod cpython;
 mod data_names;
 mod debug_search;
 mod debug_sources;
@@ -21,6 +22,7 @@ mod dwarf;
 mod elf;
 mod entry_points;
 mod error;
+mod go;
 mod lttng;
 mod marks;
 mod point;
@@ -38,6 +40,7 @@ mod value_plan;
 pub use address_map::AddressMap;
 pub use code::{CodeSymbol, FrameRow, Import, Role, StackSlot};
 pub use convention::Convention;
+pub use cpython::CpythonSymbols;
 pub use debug_search::DebugSearch;
 pub use debug_sources::{Artifact, DebugFolder, Supplier};
 pub use dwarf::SourcePlace;
@@ -45,6 +48,7 @@ pub use dwarf::{Prototype, ScopeId, Type};
 pub use elf::{Binary, BuildId, SectionEntry, build_id_from_notes};
 pub use entry_points::EntryPoint;
 pub use error::Error;
+pub use go::{GoFunction, GoTable};
 pub use lttng::{
     LttngModule, LttngSharing, LttngTracepoint, LttngTracepoints, LttngUntracedFunctions,
 };

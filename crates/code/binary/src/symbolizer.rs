@@ -3,7 +3,7 @@
 use crate::data_names::DataSymbols;
 use crate::dwarf::{DebugInfo, Entries};
 use crate::symbols::Symbols;
-use crate::{Binary, CodeFacts, DebugSearch, Prototype};
+use crate::{Binary, CodeFacts, DebugSearch, GoTable, Prototype};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
@@ -50,6 +50,8 @@ pub struct Symbolizer {
     pub(crate) search: DebugSearch,
     pub(crate) symbols: Symbols,
     pub(crate) debug_info: Option<DebugInfo>,
+    /// Go's own table, which is read only if there is no DWARF.
+    go: Option<GoTable>,
     /// The entry points, which are read when a place in the source is first looked for.
     pub(crate) entries: Option<Entries>,
     pub(crate) data_symbols: Option<DataSymbols>,
@@ -68,6 +70,7 @@ impl Symbolizer {
         let dwarf_file = debug_file.unwrap_or_else(|| binary.clone());
         let debug_info = DebugInfo::load(binary.clone(), dwarf_file, search, &mut problems);
         Symbolizer {
+            go: debug_info.is_none().then(|| GoTable::of(&binary)).flatten(),
             binary,
             search: search.clone(),
             symbols,
@@ -82,6 +85,9 @@ impl Symbolizer {
     /// The functions at `address`, innermost first; the last is the one that was not inlined.
     /// Empty if nothing covers the address. Subtract 1 from a return address first.
     pub fn resolve(&mut self, address: ElfAddress) -> Vec<Location> {
+        if let Some(function) = self.go.as_ref().and_then(|go| go.function_at(address.0)) {
+            return function.locations(address.0);
+        }
         let Self { symbols, debug_info, problems, .. } = self;
         let problems = problems.get_mut();
         let (start, symbol) =
@@ -109,7 +115,9 @@ impl Symbolizer {
 
     /// The extent of the symbol that covers `address`.
     pub fn function_range(&self, address: ElfAddress) -> Option<Range<ElfAddress>> {
-        let (range, _) = self.symbols.find(address.0, &mut self.problems.borrow_mut())?;
+        let in_go = || Some(self.go.as_ref()?.function_at(address.0)?.range);
+        let symbol = self.symbols.find(address.0, &mut self.problems.borrow_mut());
+        let range = symbol.map(|(range, _)| range).or_else(in_go)?;
         Some(ElfAddress(range.start)..ElfAddress(range.end))
     }
 

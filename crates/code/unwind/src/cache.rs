@@ -34,7 +34,7 @@ impl Site<'_> {
     #[inline]
     fn key(self) -> Key {
         Key {
-            table_and_kind: self.table.id << 1 | u64::from(self.is_return_address),
+            table_and_kind: self.table.id() << 1 | u64::from(self.is_return_address),
             pc: self.pc.0,
         }
     }
@@ -52,6 +52,8 @@ impl Key {
 pub(crate) struct Cache {
     slots: Box<[(Key, Tiny); SLOTS]>,
     plans: FxHashMap<Key, Plan>,
+    /// The answers of [`Self::is_return_address`].
+    return_addresses: FxHashMap<Key, Option<bool>>,
     context: Context,
 }
 
@@ -59,7 +61,12 @@ impl Cache {
     pub fn new() -> Self {
         let slots = vec![(Key::default(), Tiny::General); SLOTS].try_into();
         let slots = slots.unwrap_or_else(|_| unreachable!("the vector has the array's length"));
-        Self { slots, plans: FxHashMap::default(), context: Context::new_in() }
+        Self {
+            slots,
+            plans: FxHashMap::default(),
+            return_addresses: FxHashMap::default(),
+            context: Context::new_in(),
+        }
     }
 
     #[inline(always)]
@@ -74,6 +81,22 @@ impl Cache {
         let tiny = Tiny::compile(self.plan(machine, site), machine);
         self.slots[site.key().slot()] = (site.key(), tiny);
         tiny
+    }
+
+    /// Whether a function can return to `pc`. It is `None` if the code does not show that.
+    pub fn is_return_address(
+        &mut self,
+        machine: &Machine,
+        table: &Table,
+        pc: ElfAddress,
+    ) -> Option<bool> {
+        if self.return_addresses.len() >= MAX_PLANS {
+            self.return_addresses.clear();
+        }
+        let key = Site { table, pc, is_return_address: true }.key();
+        *self.return_addresses.entry(key).or_insert_with(|| {
+            Planner { machine, table, context: &mut self.context }.is_return_address(pc.0)
+        })
     }
 
     pub fn plan(&mut self, machine: &Machine, site: Site<'_>) -> &Plan {

@@ -231,7 +231,7 @@ impl Function<'_> {
             CfaRule::Expression(expression) => Cfa::Expression(self.cfi.expression(expression)?),
         };
         let column = self.fde.cie().return_address_register();
-        let link = arch::machine(self.cfi.arch).and_then(|it| it.linked()).map(|it| it.link);
+        let link = arch::machine(self.cfi.arch).and_then(|it| it.linked()).map(|it| it.set.link);
         let return_address = row.register(column).or(link.map(|_| RegisterRule::SameValue));
         let return_address = return_address.ok_or("no rule for the return address")?;
         // Code that returns through another register leaves the link register live in its caller.

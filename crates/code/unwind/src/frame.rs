@@ -15,9 +15,17 @@ pub struct Frame {
     /// Whether the frame was found by the frame pointer, or from code that leaves room for doubt.
     /// If so it may be wrong, or a frame may be missing before it.
     pub guessed: bool,
+    /// The stack pointer in this frame, or 0 if it is not known.
+    pub sp: u64,
 }
 
 impl Frame {
+    /// A frame that is no guess, and whose stack pointer is not known.
+    #[inline]
+    pub fn new(address: RuntimeAddress, is_return_address: bool) -> Self {
+        Self { address, is_return_address, guessed: false, sp: 0 }
+    }
+
     /// An address inside the instruction that this frame is executing.
     #[inline]
     pub fn lookup_address(&self) -> RuntimeAddress {

@@ -35,6 +35,7 @@ mod walk;
 pub use arch::stack_pointer;
 pub use frame::{End, Frame, MAX_FRAMES};
 pub use memory::{Memory, StackCopy};
+pub use plan::{GoFrame, GoFrames, GoRole};
 pub use registers::Registers;
 pub use space::{AddressSpace, Code, Detour};
 pub use table::{CodeReader, Section, Sections, Table};

@@ -20,7 +20,8 @@ pub(crate) fn frame_of(
         registers.pc = strip_pointer_authentication(machine, space, detour.address.0);
         registers.set(machine.sp, sp.wrapping_add(detour.pushed.into()));
     }
-    Frame { address: address(registers), is_return_address, guessed: false }
+    let sp = registers.get(machine.sp).unwrap_or(0);
+    Frame { sp, ..Frame::new(address(registers), is_return_address) }
 }
 
 /// The code that a frame is in. The kernel's signal trampoline is returned to, and yet may be the

@@ -17,6 +17,12 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    /// Accounts for a step to a lower stack.
+    pub fn descend(&mut self) -> Result<(), End> {
+        self.descents += 1;
+        if self.descents > MAX_DESCENTS { Err(End::NoProgress) } else { Ok(()) }
+    }
+
     /// Accounts for the step from the frame at `depth`. Steps that pop a return address off a
     /// growing stack may go unreported.
     pub fn check(

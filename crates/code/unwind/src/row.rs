@@ -7,6 +7,17 @@ pub(crate) enum Cfa {
     Expression(Box<[u8]>),
 }
 
+impl Cfa {
+    /// The word at `offset` from a register, plus `addend`.
+    pub fn loaded(register: u16, offset: i64, addend: i64) -> Self {
+        use gimli::constants::{DW_OP_bregx, DW_OP_const8s, DW_OP_deref, DW_OP_plus};
+        let add =
+            |amount: i64| [&[DW_OP_const8s.0], &amount.to_le_bytes()[..], &[DW_OP_plus.0]].concat();
+        let base = vec![DW_OP_bregx.0, register as u8, 0];
+        Self::Expression([base, add(offset), vec![DW_OP_deref.0], add(addend)].concat().into())
+    }
+}
+
 /// How to find a register's value in the caller.
 #[derive(PartialEq)]
 pub(crate) enum Rule {

@@ -1,5 +1,6 @@
 //! All that one module says about unwinding its code.
 
+use crate::GoFrames;
 use crate::arch::ExceptionIndex;
 use crate::cfi::{Cfi, Damaged, Function};
 use bytes::Bytes;
@@ -65,13 +66,16 @@ pub struct Sections {
 pub struct Table {
     /// Identifies the table in the cache. It is never zero and never reused, so that a cached rule
     /// cannot pass to another module.
-    pub(crate) id: u64,
+    id: AtomicU64,
     pub(crate) plt: Vec<Section>,
     pub(crate) code: Box<dyn CodeReader>,
     pub(crate) entry: Option<ElfAddress>,
     pub(crate) damage: Damage,
     pub(crate) exception_index: Option<ExceptionIndex>,
     pub(crate) is_signal_page: bool,
+    /// The code was made at run time, and may change.
+    pub(crate) is_generated: bool,
+    pub(crate) go: Option<Box<dyn GoFrames>>,
     cfi: Vec<Cfi>,
 }
 
@@ -85,13 +89,15 @@ impl Table {
     /// first searched.
     pub fn new(arch: Arch, sections: Sections) -> Table {
         Table {
-            id: next_id(),
+            id: next_id().into(),
             cfi: Cfi::all(arch, &sections),
             exception_index: sections
                 .arm_exidx
                 .filter(|_| arch == Arch::Arm)
                 .map(|index| ExceptionIndex { index, table: sections.arm_extab }),
             is_signal_page: false,
+            is_generated: false,
+            go: None,
             plt: sections.plt,
             code: Box::new(Vec::new()),
             entry: sections.entry,
@@ -104,10 +110,29 @@ impl Table {
         Table { is_signal_page: true, ..Table::new(Arch::Arm, Sections::default()) }
     }
 
-    /// Adds the module's instructions. With them, stacks through `_init`,
-    /// `_fini` and the other start-up code that has no FDE are exact.
+    /// Makes the table for code that was generated at run time. Each step out of it is a guess.
+    pub fn of_generated(arch: Arch, code: impl CodeReader + 'static) -> Table {
+        Table { is_generated: true, ..Table::new(arch, Sections::default()).with_code(code) }
+    }
+
+    /// Adds the module's instructions, which are followed where it has no FDE.
     pub fn with_code(self, code: impl CodeReader + 'static) -> Table {
-        Table { id: next_id(), code: Box::new(code), ..self }
+        Table { id: next_id().into(), code: Box::new(code), ..self }
+    }
+
+    /// Adds the tables of a Go program, which come before its FDEs.
+    pub fn with_go(self, frames: impl GoFrames + 'static) -> Table {
+        Table { id: next_id().into(), go: Some(Box::new(frames)), ..self }
+    }
+
+    /// Drops what unwinders have learned of the code, which may have changed.
+    pub fn expire(&self) {
+        self.id.store(next_id(), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> u64 {
+        self.id.load(Relaxed)
     }
 
     /// The range of the FDE that covers `address`, which delimits a function in stripped code.

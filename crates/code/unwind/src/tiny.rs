@@ -31,7 +31,7 @@ fn step_of(row: &Row, machine: &Machine) -> Option<Step> {
     };
     let is_common = (register == machine.sp || register == machine.fp)
         && offset % 4 == 0
-        && machine.linked().is_none_or(|linked| row.rule(linked.link).is_none())
+        && machine.linked().is_none_or(|linked| row.rule(linked.set.link).is_none())
         && !row.is_signal_frame
         && row.rule(machine.sp).is_none();
     let fp_offset = match row.rule(machine.fp) {

@@ -89,10 +89,11 @@ impl Unwinder {
             let site =
                 Site { table: code.table?, pc: code.bias.to_elf(frame.address), is_return_address };
             if depth + 1 == frames.len() {
-                let is_outermost = matches!(
-                    self.cache.plan(machine, site),
-                    Plan::Outermost | Plan::FiberBase | Plan::MaybeFiberBase
-                );
+                let is_outermost = match self.cache.plan(machine, site) {
+                    Plan::Outermost | Plan::FiberBase => true,
+                    Plan::Followed(found) => found.may_be_fiber_base,
+                    _ => false,
+                };
                 return is_outermost.then_some(walk);
             }
             let Tiny::Step(step) = self.cache.tiny(machine, site) else { return None };
@@ -114,11 +115,7 @@ impl Unwinder {
         let mut mode = if self.uses_tiny_rules { Mode::Tiny } else { Mode::General };
         frames.clear();
         let Some(machine) = arch::machine(registers.arch) else {
-            frames.push(Frame {
-                address: registers.pc(),
-                is_return_address: false,
-                guessed: false,
-            });
+            frames.push(Frame::new(registers.pc(), false));
             return End::UnsupportedArch;
         };
         let first = frame_of(machine, space, &mut registers, false);
@@ -137,6 +134,7 @@ impl Unwinder {
                 is_return_address: first.is_return_address,
                 progress: Progress::default(),
                 stack_is_out_of_reach: false,
+                is_sp_exact: true,
                 mode,
             };
             let Err(end) = walk.run();

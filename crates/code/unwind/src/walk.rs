@@ -9,7 +9,7 @@ use crate::progress::Progress;
 use crate::row::Rule;
 use crate::step::Callee;
 use crate::tiny::Tiny;
-use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers, guess};
+use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers};
 use std::convert::Infallible;
 use tracewright_abi::RuntimeAddress;
 use tracewright_channel::step::Cursor;
@@ -41,6 +41,8 @@ pub(crate) struct Walk<'a, M, S> {
     pub is_return_address: bool,
     pub progress: Progress,
     pub stack_is_out_of_reach: bool,
+    /// False after a step by frame pointer, which misses any arguments that the callee would pop.
+    pub is_sp_exact: bool,
     pub mode: Mode,
 }
 
@@ -72,6 +74,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         let depth_before = self.frames.len();
 
         while let Some(table) = code.table
+            && !table.is_generated
             && self.frames.len() < MAX_FRAMES
         {
             let pc = code.bias.to_elf(RuntimeAddress(cursor.pc));
@@ -88,7 +91,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
                 .detour(RuntimeAddress(cursor.pc & !mode_bit))
                 .map_or(cursor.pc, |to| plain(to.address.0));
             let address = RuntimeAddress(cursor.pc & !mode_bit);
-            let frame = Frame { address, is_return_address, guessed: false };
+            let frame = Frame { sp: cursor.sp, ..Frame::new(address, is_return_address) };
             code = code_of(machine, space, frame).ok_or(End::NoCode)?;
             self.frames.push(frame);
         }
@@ -96,6 +99,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         if self.frames.len() > depth_before {
             self.code = code;
             self.is_return_address = true;
+            self.is_sp_exact = true;
             self.registers.retain(0);
             self.registers.pc = cursor.pc;
             self.registers.set(machine.sp, cursor.sp);
@@ -108,6 +112,9 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 
     fn take_general_step(&mut self) -> Result<(), End> {
         let Code { table: Some(table), bias } = self.code else { return self.guess() };
+        if !self.is_sp_exact && table.is_generated && self.guess().is_ok() {
+            return Ok(());
+        }
         let machine = self.machine;
         let memory = self.memory;
         let is_return_address = self.is_return_address;
@@ -122,8 +129,12 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             Plan::AfterClone(row) if callee.register(machine.syscall_result)? != 0 => row,
             Plan::AfterClone(_) | Plan::Outermost => return Err(End::Complete),
             Plan::FramePointer => return self.guess(),
-            Plan::MaybeFiberBase if !is_fiber_base()? => return self.guess(),
-            Plan::MaybeFiberBase | Plan::FiberBase => {
+            Plan::Followed(found) if !(found.may_be_fiber_base && is_fiber_base()?) => {
+                let callers = found.rows.iter().map(|row| callee.caller(row)).collect();
+                let first = found.first;
+                return self.choose(callers, first);
+            }
+            Plan::Followed(_) | Plan::FiberBase => {
                 self.last_frame().is_return_address = false;
                 return Err(End::Complete);
             }
@@ -162,28 +173,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         self.enter(caller, !is_signal_frame, guessed)
     }
 
-    fn guess(&mut self) -> Result<(), End> {
-        let machine = self.machine;
-        let space = self.space;
-        let by_chain = guess::by_chain(machine, &self.registers, self.memory);
-        // After a call, the link register points into the function itself. So if it points into
-        // described code, this is a leaf or a prologue, which the chain would skip the caller of.
-        let by_link = guess::by_link(machine, &self.registers).filter(|caller| {
-            let call = frame_of(machine, space, &mut caller.clone(), true).lookup_address();
-            let is_described = |Code { table, bias }: Code| {
-                table.is_some_and(|it| {
-                    self.code.table.is_none_or(|own| own.id != it.id)
-                        || it.function_range(bias.to_elf(call)).is_some()
-                })
-            };
-            !self.is_return_address
-                && !by_chain.as_ref().is_ok_and(|chained| chained.pc == caller.pc)
-                && space.locate(call).is_some_and(is_described)
-        });
-        self.enter(by_link.map_or(by_chain, Ok)?, true, true)
-    }
-
-    fn enter(
+    pub fn enter(
         &mut self,
         mut registers: Registers,
         is_return_address: bool,
@@ -200,6 +190,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         }
         self.frames.push(frame);
         self.registers = registers;
+        self.is_sp_exact = true;
         self.is_return_address = frame.is_return_address;
         Ok(())
     }

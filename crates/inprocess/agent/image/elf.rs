@@ -240,7 +240,16 @@ impl Module {
         })
     }
 
+    /// The address of a function or a variable that the module exports.
+    pub fn export(&self, name: &[u8]) -> Option<usize> {
+        self.find_symbol(name, Version::Default, false)
+    }
+
     pub fn function_in_version(&self, name: &[u8], version: Version) -> Option<usize> {
+        self.find_symbol(name, version, true)
+    }
+
+    fn find_symbol(&self, name: &[u8], version: Version, only_function: bool) -> Option<usize> {
         const FUNCTION: u8 = 2;
         let wants_old = version == Version::Old;
         let symbols = self.dynamic_address(DT_SYMTAB)?;
@@ -251,7 +260,8 @@ impl Module {
                 let symbol = &*(symbols as *const Symbol).add(index as usize);
                 (symbol, c_text(names + symbol.name as usize))
             };
-            let is_it = symbol.section != 0 && symbol.info & 0xf == FUNCTION && found == name;
+            let is_of_kind = !only_function || symbol.info & 0xf == FUNCTION;
+            let is_it = symbol.section != 0 && is_of_kind && found == name;
             (is_it && self.version_of(index).is_some_and(|it| it >> 15 != 0) == wants_old)
                 .then(|| self.bias.wrapping_add(symbol.value))
         };

@@ -30,6 +30,7 @@ mod loader;
 mod lttng;
 mod memory_lock;
 mod process;
+mod python;
 mod sandbox;
 mod shared_tls;
 mod site;

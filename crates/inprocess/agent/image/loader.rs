@@ -10,7 +10,7 @@ use crate::lttng::{early, registry};
 use crate::process::{self, Process};
 use crate::thread::{self, Caller};
 use crate::writer::{ChunkWriter, Message, WhenFull};
-use crate::{arch, hooks, interpose, sys, tracepoints, walk};
+use crate::{arch, hooks, interpose, python, sys, tracepoints, walk};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -394,6 +394,7 @@ fn sync_module_list(process: &Process, announce: Announce) {
             #[cfg(attached)]
             journal::forget(entry.start..entry.end);
             hooks::forget(entry.start..entry.end);
+            python::forget(entry.start..entry.end);
             early::forget(entry.start..entry.end);
             registry::forget(entry.start..entry.end);
             let unload = Unload { address: entry.code as u64 };
@@ -439,6 +440,7 @@ fn register_module(
         _ => [sys::current_directory(&mut buffer).unwrap_or(b"."), b"/", path],
     };
     let names = ModuleNames { path: whole_path, run_as };
+    python::register_module(process, module);
     #[cfg(attached)]
     if attached::is_at(Stage::Requesting) {
         tracepoints::describe_module(process, module, path);

@@ -5,7 +5,7 @@ use crate::process::Process;
 use crate::thread::{Owner, Thread};
 use crate::walk::Walk;
 use crate::writer::{ChunkWriter, Message};
-use crate::{arch, sys};
+use crate::{arch, python, sys};
 use core::cell::Cell;
 use tracewright_channel::Setting;
 use tracewright_channel::body::{MissingRule, StackHeader, StackParts};
@@ -181,6 +181,7 @@ pub struct Stack<'a> {
     walk: Option<Walk>,
     missing_rule: Option<MissingRule>,
     copy: Option<Extent>,
+    python: Option<python::Frames>,
 }
 
 impl<'a> Stack<'a> {
@@ -196,6 +197,7 @@ impl<'a> Stack<'a> {
             walk: None,
             missing_rule: None,
             copy: None,
+            python: None,
         }
     }
 
@@ -216,12 +218,16 @@ impl<'a> Stack<'a> {
             let limit = self.inner_bytes.unwrap_or(LONGEST_STACK);
             self.copy = Some(Extent::above(process, thread, start).cut_to(limit));
         }
+        if self.inner_bytes.is_none() {
+            self.python = python::Frames::take();
+        }
     }
 
-    /// Frees its walker, which has to happen while the caller is still using the writer.
+    /// Frees its walkers, which has to happen while the caller is still using the writer.
     #[inline(always)]
     pub fn release(&mut self) {
         self.walk = None;
+        self.python = None;
     }
 
     #[inline(always)]
@@ -229,6 +235,7 @@ impl<'a> Stack<'a> {
         let added = self.walk.as_ref().map_or(0, |walk| usize::from(walk.change.added));
         let copy_size = |copy: Extent| StackHeader::SIZE + 8 * arch::SAVED_REGISTERS + copy.length;
         StackParts::SIZE
+            + self.python.as_ref().map_or(0, |frames| 8 + frames.size())
             + added * KnownFrame::SIZE
             + self.missing_rule.map_or(0, |_| MissingRule::SIZE)
             + self.copy.map_or(0, copy_size)
@@ -238,11 +245,16 @@ impl<'a> Stack<'a> {
     #[inline(always)]
     pub fn write(&mut self, message: &mut Message) {
         let parts = StackParts {
+            has_extras: self.python.is_some(),
             walk: self.walk.as_ref().map(|walk| walk.change),
             has_missing_rule: self.missing_rule.is_some(),
             has_copy: self.copy.is_some(),
         };
         message.put_words(parts.encode());
+        if let Some(frames) = self.python.take() {
+            message.put_word(frames.size() as u64);
+            frames.write(message);
+        }
         self.walk.iter().for_each(|walk| walk.write(message));
         self.release();
         if self.copy.is_some() {

@@ -156,14 +156,19 @@ pub fn address_space_limit() -> u64 {
 /// # Safety
 /// That many bytes at `to` are the caller's to write.
 pub unsafe fn copy_what_is_mapped(pid: u32, from: usize, to: *mut u8, length: usize) {
-    let local = [to.addr(), length];
-    let remote = [from, length];
-    let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
     // SAFETY: the caller guarantees the bytes that are written.
-    unsafe {
-        let copied = syscall(sysno::PROCESS_VM_READV, arguments).unwrap_or(0).min(length);
-        to.add(copied).write_bytes(0, length - copied);
-    }
+    let into = unsafe { core::slice::from_raw_parts_mut(to, length) };
+    let copied = copy_mapped(pid, from, into);
+    into.iter_mut().skip(copied).for_each(|byte| *byte = 0);
+}
+
+/// Copies from this process's memory up to the first page that is not mapped, and returns how much.
+pub fn copy_mapped(pid: u32, from: usize, into: &mut [u8]) -> usize {
+    let local = [into.as_mut_ptr().addr(), into.len()];
+    let remote = [from, into.len()];
+    let arguments = [pid as usize, local.as_ptr() as usize, 1, remote.as_ptr() as usize, 1];
+    // SAFETY: the kernel writes only `into`.
+    unsafe { syscall(sysno::PROCESS_VM_READV, arguments) }.unwrap_or(0)
 }
 
 /// Maps zeroed memory, and returns its address.

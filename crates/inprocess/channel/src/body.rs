@@ -244,6 +244,8 @@ impl Thunk {
 /// order of its fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StackParts {
+    /// Whether there are [`crate::extras`], after a word with their size in bytes.
+    pub has_extras: bool,
     /// The agent has walked the stack.
     pub walk: Option<WalkChange>,
     /// Whether there is a [`MissingRule`], which is why there is no walk.
@@ -273,7 +275,8 @@ impl StackParts {
         let WalkChange { kept, added, skipped } = self.walk.unwrap_or_default();
         let flags = u64::from(self.walk.is_some())
             | u64::from(self.has_missing_rule) << 1
-            | u64::from(self.has_copy) << 2;
+            | u64::from(self.has_copy) << 2
+            | u64::from(self.has_extras) << 3;
         [flags | u64::from(kept) << 16 | u64::from(added) << 32 | u64::from(skipped) << 48]
     }
 
@@ -290,6 +293,7 @@ impl StackParts {
             walk: (word & 1 != 0).then_some(change),
             has_missing_rule: word & 2 != 0,
             has_copy: word & 4 != 0,
+            has_extras: word & 8 != 0,
         })
     }
 }
@@ -356,8 +360,8 @@ impl StackHeader {
     }
 }
 
-/// The start of a [`SAMPLE`](crate::message::kind::SAMPLE) message. The bytes of the outer stack
-/// follow, and then a [`StackHeader`] for the sampled code.
+/// The start of a [`SAMPLE`](crate::message::kind::SAMPLE) message. Its [`crate::extras`] and the bytes
+/// of the outer stack follow, and then a [`StackHeader`] for the sampled code.
 ///
 /// There is an outer stack if the sample fell in a signal handler on an alternate stack. It is the
 /// stack that the handler interrupted.
@@ -369,16 +373,18 @@ pub struct SampleHeader {
     pub outer_start: u64,
     /// How many bytes of the outer stack were copied.
     pub outer_length: u64,
+    /// The size of the extras, in bytes.
+    pub extras_length: u64,
 }
 
 impl SampleHeader {
     /// The size of the encoded words, in bytes.
-    pub const SIZE: usize = 24;
+    pub const SIZE: usize = 32;
 
     /// Returns the words in the order that the message has them.
     #[inline]
     pub fn encode(self) -> [u64; Self::SIZE / 8] {
-        [self.weight, self.outer_start, self.outer_length]
+        [self.weight, self.outer_start, self.outer_length, self.extras_length]
     }
 
     /// Returns `None` if the words end too soon.
@@ -388,6 +394,7 @@ impl SampleHeader {
             weight: words.next()?,
             outer_start: words.next()?,
             outer_length: words.next()?,
+            extras_length: words.next()?,
         })
     }
 }
@@ -416,10 +423,16 @@ mod tests {
         check!(Load { start: 6, length: 7, file_offset: 8, build_id_length: 9 }, [6, 7, 8, 9]);
         check!(MissingRule { layout: 7, key: Key(8) }, [7, 8]);
         let walk = Some(WalkChange { kept: 7, added: 8, skipped: 9 });
-        check!(StackParts { walk, has_missing_rule: false, has_copy: true }, [0x9_0008_0007_0005]);
+        check!(
+            StackParts { walk, has_missing_rule: false, has_copy: true, has_extras: true },
+            [0x9_0008_0007_000d]
+        );
         check!(Unload { address: 7 }, [7]);
         check!(Thunk { address: 7, return_address: 8 }, [7, 8]);
-        check!(SampleHeader { weight: 7, outer_start: 8, outer_length: 9 }, [7, 8, 9]);
+        check!(
+            SampleHeader { weight: 7, outer_start: 8, outer_length: 9, extras_length: 6 },
+            [7, 8, 9, 6]
+        );
         check!(
             StackHeader { length: 8, is_truncated: true, call_site: 7, register_mask: 6 },
             [8, 1, 7, 6]

@@ -194,7 +194,7 @@ pub fn import(start: &[u8], file: File, library: &Path, writer: Writer) -> Resul
     ));
     let module = modules.of_file(writer, &module, &library);
     let mut frame_at = |writer: &mut Writer, address, is_return_address| {
-        modules.frame(writer, Frame { module, address, is_return_address, guessed: false })
+        modules.frame(writer, Frame::new(module, address, is_return_address))
     };
     for &Bucket { address, count } in &profile.samples {
         let frame = frame_at(writer, address, false);

@@ -57,6 +57,29 @@ fn symbols_advice(language: Option<Language>) -> &'static str {
     }
 }
 
+/// How to have each runtime name its code, after the start of the name of one of its modules.
+const JIT_FLAGS: [(&str, &str); 7] = [
+    ("node", NODE_FLAGS),
+    ("libnode.", NODE_FLAGS),
+    (
+        "libjvm.",
+        "run java with `-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`; \
+         for one that runs on, run `jcmd PID Compiler.perfmap` before the recording ends",
+    ),
+    ("libcoreclr.", "run it with DOTNET_PerfMapEnabled=1"),
+    ("beam.smp", "run erl with `+JPperf true`"),
+    ("libjulia", "run julia with ENABLE_JITPROFILING=1"),
+    ("postgres", "start PostgreSQL with `-c jit_profiling_support=on`"),
+];
+const NODE_FLAGS: &str = "run node with `--perf-basic-prof --interpreted-frames-native-stack`";
+
+fn jit_advice(recording: &Recording) -> &'static str {
+    let has =
+        |start: &str| recording.definitions.modules.iter().any(|it| it.name().starts_with(start));
+    let flags = JIT_FLAGS.into_iter().find(|(module, _)| has(module));
+    flags.map_or("have the runtime write /tmp/perf-PID.map or a jitdump", |(_, advice)| advice)
+}
+
 /// What would name the code in these modules. Each remedy is given once.
 pub(crate) fn for_names(recording: &Recording, cases: &[(ModuleId, Unnamed)]) -> String {
     let mut remedies = Vec::new();
@@ -76,8 +99,10 @@ pub(crate) fn for_names(recording: &Recording, cases: &[(ModuleId, Unnamed)]) ->
                 "record as root, or set the sysctl kernel.kptr_restrict to 0; read a perf.data on \
                  the kernel that it came from"
             }
-            Unnamed::NoJitMap => {
-                "have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does"
+            Unnamed::NoJitMap => jit_advice(recording),
+            Unnamed::ReusedAddress => {
+                "a perf map does not say when an address was reused; have the runtime write a jitdump, \
+                 as `node --perf-prof` does"
             }
             Unnamed::UnreadableModule => KEEP_BINARIES,
             Unnamed::UnmappedCode => "the record of its mapping was lost, or never made",
@@ -106,7 +131,8 @@ fn table_advice(recording: &Recording, id: ModuleId) -> String {
     let module = recording.definitions.module(id);
     let name = module.name();
     if module.kind == ModuleKind::Generated {
-        return "most stop in generated code; have its compiler keep frame pointers".into();
+        return "most stop in generated code; have its compiler keep frame pointers, as java does with \
+                `-XX:+PreserveFramePointer`".into();
     } else if is_packaged(module) {
         return format!(
             "most stop in {name}; install its -dbgsym or debuginfo package, which may have the \
@@ -115,7 +141,6 @@ fn table_advice(recording: &Recording, id: ModuleId) -> String {
     }
     let how = match Language::of_module(recording, id) {
         Some(Language::Rust) => "with `-C force-unwind-tables=yes` in RUSTFLAGS",
-        Some(Language::Go) => "without `-ldflags=-w`, which drops the table",
         _ => "with -fasynchronous-unwind-tables, or with frame pointers",
     };
     format!("most stop in {name}; build it {how}")
@@ -152,6 +177,9 @@ pub(crate) fn for_stacks(
             "use `tracewright record`, or `perf record --call-graph dwarf`"
         }
         UnsupportedArch => "on AArch64 and ppc64le, only 64-bit programs can be unwound",
+        TornFrames => {
+            "they were taken while a frame was being made or freed; the inner frames are right"
+        }
         TooDeep | ProgramReplaced | NotSampled | Complete => "the inner frames are right",
     };
     advice.into()

@@ -109,6 +109,13 @@ pub(crate) fn is_runtime(module: &Module) -> bool {
     Rules::new().is_runtime(module)
 }
 
+/// Whether a source file is of Python's standard library. Installed packages are not.
+fn is_in_pythons_library(path: &str) -> bool {
+    let is_in_folder =
+        ["/lib/python3", "/lib64/python3"].iter().any(|folder| path.contains(folder));
+    path.starts_with("<frozen ") || (is_in_folder && !path.contains("-packages/"))
+}
+
 /// One of the lists above, split into its words.
 struct Words(Vec<&'static str>);
 
@@ -163,6 +170,9 @@ impl Rules {
             }
             _ => stem,
         });
+        if module.kind == ModuleKind::Python {
+            return is_in_pythons_library(&module.path.to_string_lossy());
+        }
         module.kind == ModuleKind::Kernel
             || library.is_some_and(|library| self.runtime_libraries.has(library))
             || self.runtime_module_prefixes.has_start_of(name)

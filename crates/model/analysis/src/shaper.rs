@@ -194,7 +194,7 @@ impl<'a> Shaper<'a> {
     fn placeholder_frame(&mut self, placeholder: Placeholder) -> FrameId {
         *self.placeholders.entry(placeholder).or_insert_with(|| {
             let Placeholder { module, is_hidden } = placeholder;
-            let frame = Frame { module, address: 0, is_return_address: false, guessed: false };
+            let frame = Frame::new(module, 0, false);
             let function = if is_hidden { HIDDEN } else { NO_OWN_CODE }.into();
             add_frame(self.recording, frame, &[Name { function, ..Name::default() }])
         })

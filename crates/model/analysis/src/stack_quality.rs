@@ -17,8 +17,7 @@ const MINOR: u64 = 100;
 /// How many reasons a merged warning names.
 const MAX_NAMED: usize = 3;
 
-const GUESS_ADVICE: &str =
-    "those frames are guesses, and a caller may be missing; `print --json --frames` marks them";
+const GUESS_ADVICE: &str = "no unwind table proves them, so a caller may be wrong or missing; `print --json --frames` marks them";
 
 /// How well the stacks of some records were unwound. Each number counts records.
 pub struct StackQuality {
@@ -28,7 +27,7 @@ pub struct StackQuality {
     pub complete: u64,
     /// The others, by the reason why unwinding stopped, most frequent first.
     pub incomplete: Vec<(StackEnd, u64)>,
-    /// Those with a frame that was found by frame pointer.
+    /// Those with a frame that is a guess.
     pub guessed: u64,
 }
 
@@ -90,10 +89,10 @@ pub(crate) fn stack_warnings(
     if guessed * NOTABLE > all {
         let share = percent(guessed, all);
         let warning =
-            Diagnostic::new(format!("{share} of {stacks} rest on frame pointers"), GUESS_ADVICE);
+            Diagnostic::new(format!("{share} of {stacks} have guessed frames"), GUESS_ADVICE);
         match &mut merged {
             Some(merged) if has_many_cut && has_many_guessed => {
-                merged.message += &format!("; {share} rest on frame pointers, which are guesses");
+                merged.message += &format!("; {share} have guessed frames");
             }
             Some(_) if !has_many_guessed => {}
             _ => merged = Some(warning.clone()),

@@ -65,12 +65,11 @@ impl Builder {
         for name in names {
             let (module, function) = name.split_once(':').unwrap();
             self.next_address += 1;
-            let frame = self.writer.intern_frame(Frame {
-                module: self.modules.iter().find(|(name, _)| *name == module).unwrap().1,
-                address: self.next_address,
-                is_return_address: false,
-                guessed: false,
-            });
+            let frame = self.writer.intern_frame(Frame::new(
+                self.modules.iter().find(|(name, _)| *name == module).unwrap().1,
+                self.next_address,
+                false,
+            ));
             let name = |function: &str| Name {
                 function: function.into(),
                 unnamed: function.starts_with("0x").then_some(Unnamed::NoSymbol),

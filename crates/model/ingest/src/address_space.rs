@@ -1,6 +1,8 @@
 //! Which code is where in one process, at one moment.
 
 use crate::ModuleFile;
+use crate::generated::Generated;
+use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 use tracewright_abi::{LoadBias, RuntimeAddress};
 use tracewright_recording::ModuleId;
@@ -16,6 +18,8 @@ pub struct Region {
     /// Takes a runtime address to what the module's frames hold.
     pub bias: LoadBias,
     pub file: Option<Arc<ModuleFile>>,
+    /// `None` unless the code was made at run time.
+    pub generated: Option<Rc<Generated>>,
     /// ARM's `[sigpage]`, which is no file.
     pub is_signal_page: bool,
 }
@@ -37,12 +41,12 @@ impl AddressSpace {
         self.0.splice(first..last, [before, Some(region), after].into_iter().flatten());
     }
 
-    /// The same, but that module keeps its addresses.
-    pub fn insert_preserving(&mut self, region: Region, module: ModuleId) {
+    /// The same, but the regions that `stays` picks keep their addresses.
+    pub fn insert_preserving(&mut self, region: Region, stays: impl Fn(&Region) -> bool) {
         let is_covered = |old: &&Region| old.start < region.end && old.end > region.start;
         let later = &self.0[self.0.partition_point(|old| old.end <= region.start)..];
         let covered = later.iter().take_while(is_covered);
-        let kept: Vec<_> = covered.filter(|old| old.module == module).cloned().collect();
+        let kept: Vec<_> = covered.filter(|old| stays(old)).cloned().collect();
         self.insert(region);
         kept.into_iter().for_each(|old| self.insert(old));
     }
@@ -75,6 +79,7 @@ impl tracewright_unwind::AddressSpace for AddressSpace {
         let region = self.region_at(address)?;
         let table = region.file.as_deref().map(ModuleFile::table);
         let table = table.or_else(|| region.is_signal_page.then(|| &*SIGNAL_PAGE));
+        let table = table.or_else(|| region.generated.as_ref()?.table.as_ref());
         Some(Code { table, bias: region.bias })
     }
 }
@@ -99,6 +104,7 @@ mod tests {
                     module,
                     bias: LoadBias(0),
                     file: None,
+                    generated: None,
                     is_signal_page: false,
                 });
             }

@@ -27,7 +27,7 @@ fn entries(arch: Arch, chain: &[u64]) -> impl DoubleEndedIterator<Item = (usize,
     let live = chain.iter().enumerate().filter(move |&(index, &address)| !is_stale(index, address));
     live.map(move |(index, address)| {
         let address = RuntimeAddress(address & !thumb_bit);
-        (index, Frame { address, is_return_address: index > 0, guessed: false })
+        (index, Frame::new(address, index > 0))
     })
 }
 

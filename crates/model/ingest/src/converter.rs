@@ -2,18 +2,19 @@
 
 use crate::modules::Modules;
 use crate::processes::{Process, Processes};
+use crate::python::Interpreter;
 use crate::stacks::{StackBuilder, StackEditor};
 use crate::{
-    CgroupId, InputRecord, KernelSymbols, Kind, ModuleFile, Sample, SampledEvent, StackedEvent,
-    UserState,
+    CgroupId, InputRecord, KernelSymbols, Kind, LiveHost, Mapping, ModuleFile, Sample,
+    SampledEvent, StackedEvent, UserState,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_channel::rules::{Key, KnownFrame, Rule};
+use tracewright_channel::rules::{Key, Rule};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, Definitions, Frame, FrameId, Record, Recording, StackEnd, StackId, Thread, Writer,
+    Body, Definitions, Frame, FrameId, Name, Record, Recording, StackEnd, StackId, Thread, Writer,
 };
 use tracewright_schema::Values;
 
@@ -41,6 +42,17 @@ impl Converter {
             cgroup_paths: FxHashMap::default(),
             knows_all_threads: false,
         }
+    }
+
+    /// Says that the processes are running on this machine now, and may be looked at.
+    pub fn go_live(&mut self, host: LiveHost) {
+        self.modules.host = Some(host);
+    }
+
+    /// Gives the time of the stacks that are unwound next, by which generated code is named.
+    #[inline]
+    pub fn set_time(&mut self, time: u64) {
+        self.modules.time = time;
     }
 
     /// The writer, for records that need no conversion.
@@ -113,9 +125,9 @@ impl Converter {
 
     /// Returns the stack of a walk's frames, or `None` if it has used a rule for code that is no longer
     /// there.
-    pub fn walked_stack(&mut self, pid: u32, frames: &[KnownFrame]) -> Option<StackId> {
+    pub fn walked_stack(&mut self, pid: u32, user: &UserState) -> Option<StackId> {
         let Self { writer, processes, modules, stacks, .. } = self;
-        stacks.build_walked(frames, processes.known(pid)?, modules, writer)
+        stacks.build_walked(user, processes.known(pid)?, modules, writer)
     }
 
     /// Returns the rules by which a stack that was copied can be walked, or `None` if no rules can do
@@ -134,9 +146,19 @@ impl Converter {
     pub fn variable_at(&mut self, pid: u32, address: RuntimeAddress) -> Option<FrameId> {
         let region = self.processes.known(pid)?.space.region_with_data_at(address)?;
         let address = region.bias.to_elf(address).0;
-        let frame =
-            Frame { module: region.module, address, is_return_address: false, guessed: false };
+        let frame = Frame::new(region.module, address, false);
         Some(self.modules.frame(&mut self.writer, frame))
+    }
+
+    /// A frame that is named `GIL`, if the address is in the state of the process's CPython. The only
+    /// condition variables there are those of its global lock.
+    pub fn gil_at(&mut self, pid: u32, address: RuntimeAddress) -> Option<FrameId> {
+        let interpreter = self.processes.known(pid)?.interpreter.as_ref()?;
+        let runtime = &interpreter.cpython().runtime;
+        runtime.contains(&interpreter.bias.to_elf(address).0).then_some(())?;
+        let frame = Frame::new(interpreter.module, runtime.start, false);
+        let name = Name { function: "GIL".into(), ..Name::default() };
+        Some(self.modules.frame_named(&mut self.writer, frame, name))
     }
 
     /// The recording's definitions so far, with the names of the frames that `wanted` picks.
@@ -158,8 +180,10 @@ impl Converter {
 
     /// Converts the next record.
     pub fn take(&mut self, InputRecord { time, thread, kind }: InputRecord) {
-        let Self { writer, processes, modules, .. } = self;
+        self.set_time(time);
+        let Self { writer, processes, .. } = self;
         match kind {
+            Kind::PythonCodes(codes) => self.stacks.python.define(thread.pid, codes),
             Kind::Sample(mut sample) => {
                 let Sample { weight, counted, .. } = *sample;
                 sample.cgroup.into_iter().for_each(|id| self.enter_cgroup(time, thread, id));
@@ -201,13 +225,12 @@ impl Converter {
             Kind::Thunk { address, return_address } => {
                 _ = processes.detours(thread.pid).map(|it| it.add_thunk(address, return_address));
             }
-            Kind::Map(mapping) => {
-                let region = modules.region(writer, thread.pid, *mapping);
-                let is_generated = modules.is_generated(region.module);
-                processes.map(writer, time, thread, region, is_generated);
-            }
+            Kind::Map(mapping) => self.map(time, thread, *mapping),
             Kind::Fork { parent } => processes.fork(writer, time, thread, parent),
-            Kind::Exec { comm } => processes.exec(writer, time, thread.pid, comm),
+            Kind::Exec { comm } => {
+                processes.exec(writer, time, thread.pid, comm);
+                self.modules.end_program(thread.pid);
+            }
             Kind::Arguments { bytes, read_by } => processes.arguments(thread.pid, bytes, read_by),
             Kind::Attach { parent_pid, comm, arguments } => {
                 processes.attach(time, thread.pid, parent_pid, comm, arguments);
@@ -216,7 +239,7 @@ impl Converter {
                 processes.of(thread);
                 writer.record(&Record { time, thread, body: Body::Rename { comm: &comm } });
             }
-            Kind::Exit => processes.exit(writer, time, thread),
+            Kind::Exit => self.exit(time, thread),
             Kind::Lost { count, source } => {
                 writer.record(&Record { time, thread, body: Body::Lost { count, source } });
             }
@@ -224,6 +247,24 @@ impl Converter {
                 "the kernel throttled sampling, so part of the run has no samples",
                 "lower -F or raise -c, or raise the sysctl kernel.perf_event_max_sample_rate",
             )),
+        }
+    }
+
+    fn map(&mut self, time: u64, thread: Thread, mapping: Mapping) {
+        let Self { writer, processes, modules, .. } = self;
+        let process = processes.of(thread);
+        let Some(region) = modules.region(writer, process, mapping) else { return };
+        if process.interpreter.is_none() && modules.host.is_some() {
+            process.interpreter = Interpreter::in_region(&region);
+        }
+        processes.map(writer, time, thread, region);
+    }
+
+    fn exit(&mut self, time: u64, thread: Thread) {
+        self.processes.exit(&mut self.writer, time, thread);
+        if !self.is_live(thread.pid) {
+            self.modules.end_program(thread.pid);
+            self.stacks.python.forget_process(thread.pid);
         }
     }
 
@@ -276,7 +317,7 @@ impl Converter {
     /// Ends a process whose threads' exits will not be seen.
     pub fn end_process(&mut self, time: u64, pid: u32) {
         for tid in self.processes.threads(pid) {
-            self.processes.exit(&mut self.writer, time, Thread { pid, tid });
+            self.exit(time, Thread { pid, tid });
         }
     }
 
@@ -297,6 +338,7 @@ impl Converter {
     /// Waits for the last names, and gives the writer back.
     pub fn finish(mut self, launched_status: Option<u32>) -> Writer {
         self.processes.finish(&mut self.writer, launched_status);
+        self.stacks.python.finish(&mut self.writer);
         self.writer.flush();
         self.modules.finish(&mut self.writer);
         self.writer

@@ -1,15 +1,16 @@
 //! Finds the very file behind a mapping, and never a different one that has taken its path.
 
-use crate::{Backing, Identity, Mapping, host};
+use crate::{Backing, Cpython, GoThreads, Identity, Mapping, go, host};
 use rustc_hash::FxHashMap;
 use rustix::fs::{Mode, OFlags};
 use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use tracewright_abi::ElfAddress;
-use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch};
+use tracewright_binary::{Artifact, Binary, BuildId, DebugSearch, GoTable};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_unwind::{CodeReader, Section, Sections, Table};
 
@@ -23,12 +24,30 @@ pub struct ModuleFile {
     /// Where its debug files are looked for.
     pub search: DebugSearch,
     table: OnceLock<(Table, Vec<Diagnostic>)>,
+    cpython: OnceLock<Option<Cpython>>,
+    go_threads: OnceLock<Option<GoThreads>>,
 }
 
 impl ModuleFile {
     /// Wraps a binary, whose unwind table is loaded when it is first needed.
     pub fn new(binary: Binary, search: DebugSearch) -> Arc<Self> {
-        Arc::new(Self { binary: Arc::new(binary), search, table: OnceLock::new() })
+        Arc::new(Self {
+            binary: Arc::new(binary),
+            search,
+            table: OnceLock::new(),
+            cpython: OnceLock::new(),
+            go_threads: OnceLock::new(),
+        })
+    }
+
+    /// The CPython interpreter in it, if it has one.
+    pub fn cpython(&self) -> Option<&Cpython> {
+        self.cpython.get_or_init(|| Cpython::of(&self.binary)).as_ref()
+    }
+
+    /// How to find its threads' stacks, if it is a Go program.
+    pub fn go_threads(&self) -> Option<GoThreads> {
+        *self.go_threads.get_or_init(|| GoThreads::of(&self.binary, &GoTable::of(&self.binary)?))
     }
 
     /// The unwind table, which the first call loads.
@@ -61,7 +80,10 @@ impl ModuleFile {
             entry: self.binary.entry(),
         };
         let table = Table::new(self.binary.arch(), sections).with_code(Code(self.binary.clone()));
-        (table, found.problems)
+        match GoTable::of(&self.binary) {
+            Some(functions) => (table.with_go(go::Frames(functions)), found.problems),
+            None => (table, found.problems),
+        }
     }
 }
 
@@ -104,7 +126,13 @@ impl Finder {
         let is_memfd = path.starts_with(b"/memfd:");
         mapping.path = std::ffi::OsStr::from_bytes(path).into();
         let is_known_vdso = is_vdso && matches!(mapping.identity, Identity::BuildId(_));
-        if is_file || is_our_vdso || is_known_vdso {
+        if self.same_kernel && is_jitdump(&mapping.path) {
+            let mut places = self.places_of(&mapping.path).chain(elsewhere);
+            let found = places.find_map(|place| open_file(&place, &mapping.identity).ok());
+            let missing = || format!("{}: it is gone", mapping.path.display()).into();
+            mapping.backing = found
+                .map_or_else(|| Backing::Unreadable(missing()), |it| Backing::Jitdump(it.into()));
+        } else if is_file || is_our_vdso || is_known_vdso {
             let found = self.find(&mapping.path, &mapping.identity, elsewhere);
             mapping.backing = match found.or_else(|cause| self.supplied(mapping, cause)) {
                 Ok(file) => Backing::File(file),
@@ -177,7 +205,12 @@ impl Finder {
     }
 }
 
-fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String> {
+fn is_jitdump(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    name.starts_with(b"jit-") && name.ends_with(b".dump")
+}
+
+fn open_file(place: &Path, identity: &Identity) -> Result<File, String> {
     let failure = |cause: &dyn std::fmt::Display| format!("{}: {cause}", place.display());
     // Opening a device or a FIFO could disturb whoever uses it.
     let metadata = place.metadata().map_err(|error| failure(&error))?;
@@ -188,11 +221,23 @@ fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String
         return Err(failure(&"another file has taken its place"));
     }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = rustix::fs::open(place, flags, Mode::empty()).map_err(|error| failure(&error))?;
-    let binary = Binary::from_file(File::from(file), path).map_err(|error| error.to_string())?;
+    rustix::fs::open(place, flags, Mode::empty()).map(File::from).map_err(|error| failure(&error))
+}
+
+/// Reads a regular file of up to `limit` bytes, by a path that a traced program has given.
+pub(crate) fn read_file(place: &Path, limit: u64) -> Option<Vec<u8>> {
+    let file = open_file(place, &Identity::Unknown).ok()?;
+    let mut bytes = Vec::new();
+    file.take(limit + 1).read_to_end(&mut bytes).ok().filter(|&size| size as u64 <= limit)?;
+    Some(bytes)
+}
+
+fn open(place: &Path, path: &Path, identity: &Identity) -> Result<Binary, String> {
+    let file = open_file(place, identity)?;
+    let binary = Binary::from_file(file, path).map_err(|error| error.to_string())?;
     match identity {
         Identity::BuildId(id) if !has_build_id(&binary, id) => {
-            Err(failure(&"another build has taken its place"))
+            Err(format!("{}: another build has taken its place", place.display()))
         }
         _ => Ok(binary),
     }

@@ -1,6 +1,7 @@
 //! What the converter takes in: the kernel's records, parsed, and what `/proc` and the agent add.
 
-use crate::{ModuleFile, Planted, Timed};
+use crate::{Extras, ModuleFile, Planted, PythonCode, Timed};
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tracewright_abi::{FileOffset, RuntimeAddress};
@@ -18,9 +19,13 @@ pub struct InputRecord {
 }
 
 impl InputRecord {
-    /// Whether `thread` is meaningful. Losses, wake-ups and cgroups' paths belong to no thread.
+    /// Whether `thread` is meaningful. Losses, wake-ups, cgroups' paths and definitions belong to no
+    /// thread.
     pub fn has_thread(&self) -> bool {
-        !matches!(self.kind, Kind::Lost { .. } | Kind::Woken { .. } | Kind::CgroupPath { .. })
+        !matches!(
+            self.kind,
+            Kind::Lost { .. } | Kind::Woken { .. } | Kind::CgroupPath { .. } | Kind::PythonCodes(_)
+        )
     }
 }
 
@@ -34,12 +39,10 @@ impl Timed for InputRecord {
         const OVERHEAD: usize = 512;
         match &self.kind {
             Kind::Event(event) => {
-                OVERHEAD + event.user.copied_bytes() + event.data.len() + 8 * event.words.len()
+                OVERHEAD + event.user.held_bytes() + event.data.len() + 8 * event.words.len()
             }
-            // Only the agent's samples have an outer stack, and only those hold their writers up.
-            Kind::Sample(sample) if let Some((_, outer)) = &sample.outer_stack => {
-                OVERHEAD + sample.user.copied_bytes() + outer.len()
-            }
+            // Only the agent's samples hold their writers up.
+            Kind::Sample(sample) if sample.is_agents => OVERHEAD + sample.user.held_bytes(),
             _ => 0,
         }
     }
@@ -64,6 +67,8 @@ pub enum Kind {
     },
     /// The thread's stack just before it left a CPU.
     SwitchStack(Box<UserState>),
+    /// Python's frames in this process may refer to these from now on.
+    PythonCodes(Vec<PythonCode>),
     /// Executable memory was mapped.
     Map(Box<Mapping>),
     /// The module with code at this address is gone.
@@ -144,9 +149,8 @@ pub struct Sample {
     pub kernel_chain: Vec<u64>,
     /// The user-space part of the stack.
     pub user: UserState,
-    /// From the agent: the address and the bytes of any stack that a handler on an alternate one has
-    /// interrupted.
-    pub outer_stack: Option<(u64, Vec<u8>)>,
+    /// One of the agent's timers has taken it.
+    pub is_agents: bool,
     /// `None` for a sample of the CPU clock. The reader works it out from the event's period.
     pub counted: Option<Counted>,
     /// The thread's cgroup, if the sample says.
@@ -218,16 +222,47 @@ pub enum UserState {
         /// The copy stopped because it had filled the room it was given.
         hit_limit: bool,
     },
+    /// One of the others, with more that was taken at the same moment.
+    Extended(Box<(UserState, Extras)>),
 }
 
 impl UserState {
+    /// Adds those, if there are any.
+    pub fn with(self, extras: Extras) -> Self {
+        match extras.has_python() || !extras.memory.is_empty() {
+            true => Self::Extended(Box::new((self, extras))),
+            false => self,
+        }
+    }
+
+    /// The part that gives the native frames.
+    pub fn native(&self) -> &Self {
+        if let Self::Extended(both) = self { &both.0 } else { self }
+    }
+
+    pub(crate) fn native_mut(&mut self) -> &mut Self {
+        match self {
+            Self::Extended(both) => &mut both.0,
+            native => native,
+        }
+    }
+
+    pub(crate) fn extras(&self) -> Option<&Extras> {
+        if let Self::Extended(both) = self { Some(&both.1) } else { None }
+    }
+
     /// The size of its copy of the stack.
     pub fn copied_bytes(&self) -> usize {
-        match self {
+        match self.native() {
             Self::Copy { stack, .. } => stack.len(),
             Self::Walked(frames) => size_of_val(&frames[..]),
             _ => 0,
         }
+    }
+
+    /// About how much memory all of it takes.
+    pub fn held_bytes(&self) -> usize {
+        self.copied_bytes() + self.extras().map_or(0, Extras::size)
     }
 }
 
@@ -270,6 +305,8 @@ pub enum Backing {
     Anonymous,
     /// The file that was mapped.
     File(Arc<ModuleFile>),
+    /// It is a jitdump, which a JIT compiler maps only to say where it lists its code.
+    Jitdump(Arc<File>),
     /// Its file could not be read, for this cause.
     Unreadable(Arc<str>),
 }

@@ -1,16 +1,20 @@
 //! Gives each module and frame its number in the recording, and sends new frames off for naming.
 
-use crate::address_space::Region;
+use crate::address_space::{AddressSpace, Region};
+use crate::generated::Generated;
 use crate::namer::{KernelSymbols, Source};
 use crate::naming_threads::NamingThreads;
-use crate::{Backing, Mapping, ModuleFile, jit_map};
+use crate::processes::Process;
+use crate::{Backing, LiveHost, Mapping, ModuleFile};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 use tracewright_recording::{
     CodeSegment, Frame, FrameId, Module, ModuleId, ModuleKind, Name, Writer,
 };
+use tracewright_unwind::Frame as RawFrame;
 
 fn describe(file: &Arc<ModuleFile>, path: PathBuf) -> (Module, usize) {
     let build_id = file.binary.build_id().map(|id| id.0.clone());
@@ -32,7 +36,15 @@ pub struct Modules {
     /// For each frame, the samples in which it was the innermost one in user space.
     self_samples: Vec<(Frame, u32)>,
     named_without_dwarf: FxHashSet<FrameId>,
+    /// The names that no file can give: those of generated code, and of Python's.
+    given_names: FxHashMap<FrameId, Name>,
     naming: NamingThreads,
+    /// The generated code that may still run, each with its pid for as long as that runs its program.
+    generated: Vec<(Option<u32>, Rc<Generated>)>,
+    /// `None` unless the processes are running on this machine now.
+    pub(crate) host: Option<LiveHost>,
+    /// The time of what is being converted.
+    pub(crate) time: u64,
 }
 
 impl Modules {
@@ -46,7 +58,11 @@ impl Modules {
             agent: None,
             self_samples: Vec::new(),
             named_without_dwarf: FxHashSet::default(),
+            given_names: FxHashMap::default(),
             naming: NamingThreads::default(),
+            generated: Vec::new(),
+            host: None,
+            time: 0,
         };
         let pseudo = |kind, name: &str| Module { kind, path: name.into(), build_id: None };
         let kernel = pseudo(ModuleKind::Kernel, "[kernel]");
@@ -57,31 +73,31 @@ impl Modules {
         modules
     }
 
-    pub(crate) fn region(&mut self, writer: &mut Writer, pid: u32, mapping: Mapping) -> Region {
+    /// Returns `None` for a mapping that holds no code.
+    pub(crate) fn region(
+        &mut self,
+        writer: &mut Writer,
+        process: &Process,
+        mapping: Mapping,
+    ) -> Option<Region> {
         let Mapping { start, length, offset, path, backing, .. } = mapping;
         let end = RuntimeAddress(start.0.saturating_add(length));
         let is_signal_page = path == Path::new("[sigpage]");
-        let mut region = |module, discriminator, source, bias, file| {
-            let module = self.intern(writer, module, discriminator, source);
-            Region { start, end, module, bias, file, is_signal_page }
+        let region = |module, bias, file, generated| {
+            Some(Region { start, end, module, bias, file, generated, is_signal_page })
         };
         let cause = match backing {
             Backing::Anonymous => {
-                let kind = ModuleKind::Generated;
-                let module = Module { kind, path: "[jit]".into(), build_id: None };
-                let source = Source::Generated { pid, user: jit_map::user_of(pid) };
-                return region(module, pid as usize, source, LoadBias(0), None);
+                let generated = self.generated_by(writer, process);
+                return region(generated.module, LoadBias(0), None, Some(generated));
+            }
+            Backing::Jitdump(file) => {
+                self.generated_by(writer, process).use_jitdump(file, &path);
+                return None;
             }
             Backing::File(file) => match file.binary.load_bias(start, length, offset) {
                 Some(bias) => {
-                    let (module, discriminator) = describe(&file, path);
-                    return region(
-                        module,
-                        discriminator,
-                        Source::File(file.clone()),
-                        bias,
-                        Some(file),
-                    );
+                    return region(self.of_file(writer, &file, &path), bias, Some(file), None);
                 }
                 None => format!("{}: no code segment is at offset {offset}", path.display()).into(),
             },
@@ -89,7 +105,29 @@ impl Modules {
         };
         let module = Module { kind: ModuleKind::Unreadable, path, build_id: None };
         let bias = LoadBias::between(start, ElfAddress(offset.0));
-        region(module, 0, Source::Unreadable { cause }, bias, None)
+        region(self.intern(writer, module, 0, Source::Unreadable { cause }), bias, None, None)
+    }
+
+    fn generated_by(&mut self, writer: &mut Writer, process: &Process) -> Rc<Generated> {
+        let pid = process.pid;
+        if let Some((_, known)) = self.generated.iter().rfind(|(owner, _)| *owner == Some(pid)) {
+            return known.clone();
+        }
+        let module = Module { kind: ModuleKind::Generated, path: "[jit]".into(), build_id: None };
+        let module = self.intern(writer, module, self.sources.len(), Source::Gone);
+        let generated = Rc::new(Generated::new(module, pid, process.born, self.host));
+        self.generated.push((Some(pid), generated.clone()));
+        generated
+    }
+
+    /// The process has exited, or has replaced its program.
+    pub(crate) fn end_program(&mut self, pid: u32) {
+        self.generated.iter_mut().for_each(|(owner, _)| _ = owner.take_if(|owner| *owner == pid));
+    }
+
+    pub(crate) fn of_python_source(&mut self, writer: &mut Writer, path: &str) -> ModuleId {
+        let module = Module { kind: ModuleKind::Python, path: path.into(), build_id: None };
+        self.intern(writer, module, 0, Source::Gone)
     }
 
     /// Returns the id of a module that is known by its file, and not by any process's mappings.
@@ -127,11 +165,6 @@ impl Modules {
         })
     }
 
-    /// Whether the module is code that was generated at run time.
-    pub fn is_generated(&self, module: ModuleId) -> bool {
-        matches!(self.sources[module.0 as usize], Source::Generated { .. })
-    }
-
     /// Whether the module's file could not be read.
     pub fn is_unreadable(&self, module: ModuleId) -> bool {
         matches!(self.sources[module.0 as usize], Source::Unreadable { .. })
@@ -156,8 +189,36 @@ impl Modules {
         let id = writer.intern_frame(frame);
         if id.0 as usize == self.self_samples.len() {
             self.self_samples.push((frame, 0));
-            self.named_without_dwarf.insert(id);
-            writer.name_frame(id, &[name]);
+            writer.name_frame(id, std::slice::from_ref(&name));
+            match self.sources[frame.module.0 as usize] {
+                Source::Gone => _ = self.given_names.insert(id, name),
+                _ => _ = self.named_without_dwarf.insert(id),
+            }
+        }
+        id
+    }
+
+    /// Returns the id of a frame of a process's stack.
+    pub(crate) fn user_frame(
+        &mut self,
+        writer: &mut Writer,
+        space: &AddressSpace,
+        raw: RawFrame,
+        is_interpreters: bool,
+    ) -> FrameId {
+        let RawFrame { address, is_return_address, guessed, .. } = raw;
+        let region = space.region_at(raw.lookup_address());
+        let (module, address) = match region {
+            Some(region) => (region.module, region.bias.to_elf(address).0),
+            None => (self.unmapped, address.0),
+        };
+        let frame = Frame { module, address, is_return_address, guessed, is_interpreters };
+        let Some(generated) = region.and_then(|region| region.generated.as_ref()) else {
+            return self.frame(writer, frame);
+        };
+        let id = generated.frame(frame, self.time, writer);
+        if id.0 as usize == self.self_samples.len() {
+            self.self_samples.push((frame, 0));
         }
         id
     }
@@ -169,16 +230,33 @@ impl Modules {
     }
 
     pub(crate) fn names_now(&mut self, frames: Vec<(FrameId, Frame)>) -> Vec<(FrameId, Vec<Name>)> {
-        self.naming.names_now(frames)
+        let mut names = self.naming.names_now(frames);
+        for (id, found) in &mut names {
+            self.given_names.get(id).into_iter().for_each(|given| *found = vec![given.clone()]);
+        }
+        names
+    }
+
+    fn name_generated_code(&mut self, writer: &mut Writer) {
+        self.generated.retain(|(owner, generated)| {
+            for (id, name) in generated.new_names(writer) {
+                writer.name_frame(id, std::slice::from_ref(&name));
+                self.given_names.insert(id, name);
+            }
+            // A fork may still run it.
+            owner.is_some() || Rc::strong_count(generated) > 1
+        });
     }
 
     /// Writes the names that are ready, or waits for all.
     pub fn write_names(&mut self, writer: &mut Writer, waits: bool) {
+        self.name_generated_code(writer);
         self.naming.collect(writer, waits);
     }
 
     /// Waits for the last names, and writes them with the hottest code and any warnings.
-    pub fn finish(self, writer: &mut Writer) {
+    pub fn finish(mut self, writer: &mut Writer) {
+        self.name_generated_code(writer);
         self.naming.finish(writer, self.self_samples);
         for source in &self.sources {
             if let Source::File(file) = source {

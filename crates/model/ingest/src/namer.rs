@@ -1,6 +1,6 @@
 //! Gives every frame a name: a symbol, or a place in its module with the reason why.
 
-use crate::{ModuleFile, jit_map};
+use crate::ModuleFile;
 use rustc_hash::FxHashMap;
 use std::fs;
 use std::ops::Range;
@@ -36,18 +36,14 @@ pub enum Source {
         cause: Arc<str>,
     },
     Kernel(KernelSymbols),
-    Generated {
-        pid: u32,
-        user: Option<u32>,
-    },
     Unmapped,
-    /// The recording has no names, and what they would come from is gone.
+    /// No file has its names: they are given with its frames, or else what they would come from is gone.
     Gone,
 }
 
 enum Symbols {
     Elf(Box<Symbolizer>, Arc<ModuleFile>),
-    Listed { map: AddressMap, slide: u64, otherwise: Unnamed },
+    Kernel { map: AddressMap, slide: u64 },
     Missing(Unnamed),
 }
 
@@ -68,11 +64,6 @@ pub struct Namer {
 impl Namer {
     pub fn add_module(&mut self, id: ModuleId, module: Module, source: Source) {
         self.modules.insert(id, Entry { module, source, symbols: None, short_name: None });
-    }
-
-    /// A JIT appends to its map as it runs, so its frames are best named last.
-    pub fn should_wait(&self, frame: &Frame) -> bool {
-        matches!(self.modules[&frame.module].source, Source::Generated { .. })
     }
 
     /// Innermost first, and never empty.
@@ -113,12 +104,10 @@ impl Namer {
                     .count();
                 locations.into_iter().skip(ours).map(as_recorded).collect()
             }
-            Symbols::Listed { map, slide, otherwise } => {
-                match map.resolve(address.wrapping_add(*slide)) {
-                    Some(function) => plain(&demangle(function), None),
-                    None => plain(&module.name(), Some(*otherwise)),
-                }
-            }
+            Symbols::Kernel { map, slide } => match map.resolve(address.wrapping_add(*slide)) {
+                Some(function) => plain(&demangle(function), None),
+                None => plain(&module.name(), Some(Unnamed::HiddenKernelSymbols)),
+            },
             // With no table to group addresses by function, the module stands for them all.
             Symbols::Missing(reason) => plain(&module.name(), Some(*reason)),
         }
@@ -198,10 +187,6 @@ fn load(source: &Source, warnings: &mut Vec<Diagnostic>) -> Symbols {
         Source::Kernel(origin) => {
             kernel_symbols(origin).unwrap_or(Symbols::Missing(Unnamed::HiddenKernelSymbols))
         }
-        Source::Generated { pid, user } => {
-            let map = jit_map::read(*pid, *user, warnings);
-            Symbols::Listed { map, slide: 0, otherwise: Unnamed::NoJitMap }
-        }
         Source::Unmapped => Symbols::Missing(Unnamed::UnmappedCode),
         Source::Gone => Symbols::Missing(Unnamed::NamesMissing),
     }
@@ -217,5 +202,5 @@ fn kernel_symbols(origin: &KernelSymbols) -> Option<Symbols> {
         }
         KernelSymbols::OtherKernel => return None,
     };
-    Some(Symbols::Listed { map, slide, otherwise: Unnamed::HiddenKernelSymbols })
+    Some(Symbols::Kernel { map, slide })
 }

@@ -187,14 +187,10 @@ fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) -> Vec<(u64, CodeByt
         namer.warnings.drain(..).map(Answer::Warning).for_each(send);
     };
     let mut namer = Namer::default();
-    let mut waiting = Vec::new();
     for request in inbox {
         match request {
             Request::Module(id, module, source) => namer.add_module(id, module, source),
-            Request::Frames(mut frames) => {
-                waiting.extend(frames.extract_if(.., |(_, frame)| namer.should_wait(frame)));
-                name(&mut namer, &frames);
-            }
+            Request::Frames(frames) => name(&mut namer, &frames),
             Request::FramesNow(frames, asker) => {
                 drop(
                     asker.send(frames.iter().map(|(id, frame)| (*id, namer.name(frame))).collect()),
@@ -202,7 +198,6 @@ fn serve(inbox: Receiver<Request>, outbox: &Sender<Answer>) -> Vec<(u64, CodeByt
             }
             Request::Barrier => send(Answer::Done),
             Request::Finish { self_samples, all_samples } => {
-                name(&mut namer, &waiting);
                 let is_hot =
                     |samples, size| samples * CODE_SHARE >= all_samples && size <= CODE_BUDGET;
                 return namer.sampled_code(&self_samples, is_hot);

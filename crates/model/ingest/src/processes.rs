@@ -3,6 +3,8 @@
 use crate::CgroupId;
 use crate::address_space::{AddressSpace, Region};
 use crate::detours::Detours;
+use crate::python::Interpreter;
+use crate::stack_memory::LateMemory;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use tracewright_abi::RuntimeAddress;
@@ -47,6 +49,12 @@ impl PendingExec {
 
 #[derive(Default)]
 pub struct Process {
+    pub pid: u32,
+    /// When it began to run its program, if that was seen.
+    pub born: Option<u64>,
+    /// The first CPython that it has mapped, to which the loader binds any other's code.
+    pub interpreter: Option<Interpreter>,
+    pub late_memory: LateMemory,
     /// Shared with the parent until either maps something.
     pub space: Rc<AddressSpace>,
     pub detours: Rc<Detours>,
@@ -68,7 +76,7 @@ pub struct Processes {
 
 impl Processes {
     pub fn of(&mut self, thread: Thread) -> &mut Process {
-        let running = || Process { has_run: true, ..Process::default() };
+        let running = || Process { pid: thread.pid, has_run: true, ..Process::default() };
         let process = self.live.entry(thread.pid).or_insert_with(running);
         process.threads.entry(thread.tid).or_default();
         process
@@ -112,12 +120,18 @@ impl Processes {
 
     pub fn fork(&mut self, writer: &mut Writer, time: u64, thread: Thread, parent: Thread) {
         if thread.pid != parent.pid {
-            let inherited = self
-                .live
-                .get(&parent.pid)
-                .map(|it| (it.space.clone(), it.detours.clone(), it.program));
-            let (space, detours, program) = inherited.unwrap_or_default();
-            let child = Process { space, detours, program, has_run: true, ..<_>::default() };
+            let unknown = Process::default();
+            let from = self.live.get(&parent.pid).unwrap_or(&unknown);
+            let child = Process {
+                pid: thread.pid,
+                born: Some(time),
+                space: from.space.clone(),
+                detours: from.detours.clone(),
+                program: from.program,
+                interpreter: from.interpreter.clone(),
+                has_run: true,
+                ..Process::default()
+            };
             self.live.insert(thread.pid, child);
         }
         // A reader takes it to be in its parent's cgroup.
@@ -134,6 +148,7 @@ impl Processes {
         }
         let process = self.of(Thread::main_of(pid));
         process.has_run = false;
+        process.born = Some(time);
         process.pending_exec =
             Some(PendingExec { time, comm, executable: None, arguments: None, cause: Cause::Exec });
     }
@@ -160,15 +175,9 @@ impl Processes {
         }
     }
 
-    pub fn map(
-        &mut self,
-        writer: &mut Writer,
-        time: u64,
-        thread: Thread,
-        region: Region,
-        is_generated: bool,
-    ) {
+    pub fn map(&mut self, writer: &mut Writer, time: u64, thread: Thread, region: Region) {
         let process = self.of(thread);
+        let is_generated = region.generated.is_some();
         if !is_generated && !process.space.holds(region.module, region.bias) {
             if let Some(pending_exec) = &mut process.pending_exec {
                 pending_exec.executable.get_or_insert(region.module);
@@ -177,13 +186,14 @@ impl Processes {
             writer.record(&Record { time, thread, body });
         }
         let space = Rc::make_mut(&mut process.space);
-        match process.program {
-            // A program is never unloaded. It has copied its code, as is done to get huge pages.
-            Some(program) if is_generated => space.insert_preserving(region, program),
-            _ => {
-                process.program = process.program.or((!is_generated).then_some(region.module));
-                space.insert(region);
-            }
+        if is_generated {
+            // A program is never unloaded. It has copied its code, as is done to get huge pages. The files
+            // that `perf inject --jit` makes stand for generated code, whose page was only protected anew.
+            let stays = |old: &Region| Some(old.module) == process.program || is_injected(old);
+            space.insert_preserving(region, stays);
+        } else {
+            process.program.get_or_insert(region.module);
+            space.insert(region);
         }
     }
 
@@ -198,6 +208,7 @@ impl Processes {
         if let Some(&Region { module, bias, start, .. }) = process.space.region_at(address) {
             Rc::make_mut(&mut process.space).remove(module, bias);
             Rc::make_mut(&mut process.detours).unload(bias);
+            process.interpreter.take_if(|interpreter| interpreter.module == module);
             writer.record(&Record { time, thread, body: Body::Unload { module, start } });
         }
     }
@@ -247,4 +258,9 @@ impl Processes {
 
 fn write_exit(writer: &mut Writer, time: u64, pid: u32, status: Option<u32>) {
     writer.record(&Record { time, thread: Thread::main_of(pid), body: Body::Exit { status } });
+}
+
+fn is_injected(region: &Region) -> bool {
+    let name = region.file.as_ref().and_then(|file| file.binary.path().file_name());
+    name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"jitted-"))
 }

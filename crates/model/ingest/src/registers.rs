@@ -82,7 +82,9 @@ pub fn pc_and_sp(arch: Arch, mask: u64, values: &[u64]) -> Option<(u64, u64)> {
 pub fn undo_call(arch: Arch, user: &mut UserState) {
     const SP: u32 = 7;
     const CALL_LENGTHS: std::ops::RangeInclusive<u64> = 2..=8;
-    let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } = user else {
+    let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } =
+        user.native_mut()
+    else {
         return;
     };
     let position = |number: u32| {

@@ -5,13 +5,15 @@ use crate::chains;
 use crate::detours::WithDetours;
 use crate::modules::Modules;
 use crate::processes::Process;
+use crate::python::{NativeStack, PythonStacks};
 use crate::registers::{self, SampledRegisters};
+use crate::stack_memory::Copies;
 use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
 use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
 use tracewright_channel::rules::{Key, KnownFrame, Rule};
 use tracewright_recording::{Frame, FrameId, StackEnd, StackId, Writer};
-use tracewright_unwind::{End, Frame as RawFrame, Memory, StackCopy, Unwinder};
+use tracewright_unwind::{End, Frame as RawFrame, Memory, Registers, StackCopy, Unwinder};
 
 /// How far above its copy an address can be and still be taken for the same stack.
 const MAX_FRAME_SIZE: u64 = 1 << 30;
@@ -23,22 +25,19 @@ struct Previous {
     space: Rc<AddressSpace>,
     end: Option<StackEnd>,
     frames: Vec<(RawFrame, FrameId, StackId)>,
+    /// The index of the first that is in generated code, which may have been replaced since.
+    first_generated: usize,
 }
 
-struct TwoStacks<'a>([StackCopy<'a>; 2]);
-
-impl<'a> TwoStacks<'a> {
-    fn new(inner: StackCopy<'a>, outer: Option<&'a (u64, Vec<u8>)>) -> Self {
-        let (start, bytes) = outer.map_or((0, &[][..]), |(start, bytes)| (*start, bytes));
-        Self([inner, StackCopy { start: RuntimeAddress(start), bytes }])
-    }
-}
-
-impl Memory for TwoStacks<'_> {
-    #[inline]
-    fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
-        self.0[0].read(address, into) || self.0[1].read(address, into)
-    }
+/// Where in its thread a stack was taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Taken {
+    /// Wherever the thread was stopped. The kernel may have cut the copy short.
+    Anywhere,
+    /// In a call of the agent's, with the registers from after that.
+    InCall,
+    /// At an instruction that the user has chosen.
+    AtProbe,
 }
 
 /// An unwound stack that can still be edited, before it is interned.
@@ -57,7 +56,7 @@ impl StackEditor<'_> {
 
     /// Adds a frame, with `depth` frames inside it.
     pub fn insert(&mut self, depth: usize, address: RuntimeAddress, is_return_address: bool) {
-        self.frames.insert(depth, RawFrame { address, is_return_address, guessed: false });
+        self.frames.insert(depth, RawFrame::new(address, is_return_address));
     }
 
     /// As [`Unwinder::frame_address`].
@@ -77,11 +76,18 @@ pub struct StackBuilder {
     unwinder: Unwinder,
     frames: Vec<RawFrame>,
     previous: Previous,
+    pub python: PythonStacks,
 }
 
 impl StackBuilder {
     pub fn new(arch: Arch) -> Self {
-        Self { arch, unwinder: Unwinder::new(), frames: Vec::new(), previous: Previous::default() }
+        Self {
+            arch,
+            unwinder: Unwinder::new(),
+            frames: Vec::new(),
+            previous: Previous::default(),
+            python: PythonStacks::default(),
+        }
     }
 
     pub fn build(
@@ -95,15 +101,15 @@ impl StackBuilder {
             registers::undo_call(self.arch, &mut sample.user);
         }
         process.has_run |= sample.kernel_chain.is_empty();
-        let end = self.walk(&sample.user, sample.outer_stack.as_ref(), false, process, modules);
-        let mut stack = self.intern_user_frames(end, &process.space, modules, writer);
+        let end = self.walk(&sample.user, Taken::Anywhere, process, modules);
+        let mut stack = self.intern(end, &sample.user, Taken::Anywhere, process, modules, writer);
         if let Some(&(_, innermost, _)) = self.previous.frames.last() {
             modules.count_sample(innermost);
         }
         for raw in chains::of_kernel(self.arch, &sample.kernel_chain).rev() {
-            let RawFrame { address, is_return_address, guessed } = raw;
+            let RawFrame { address, is_return_address, guessed, .. } = raw;
             let frame =
-                Frame { module: modules.kernel, address: address.0, is_return_address, guessed };
+                Frame { guessed, ..Frame::new(modules.kernel, address.0, is_return_address) };
             let frame = modules.frame(writer, frame);
             stack = writer.intern_stack(stack, frame);
         }
@@ -119,7 +125,7 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
-        let end = self.walk(user, None, true, process, modules);
+        let end = self.walk(user, Taken::InCall, process, modules);
         // The row after a call that returns is also the row during it.
         self.frames
             .iter_mut()
@@ -127,7 +133,8 @@ impl StackBuilder {
             .for_each(|first| first.is_return_address = call_site.is_some());
         let inside = self.frames.iter().position(|frame| Some(frame.address) == call_site);
         self.frames.drain(..inside.unwrap_or(0));
-        self.intern_user_frames(end, &process.space, modules, writer)
+        let taken = if call_site.is_some() { Taken::InCall } else { Taken::AtProbe };
+        self.intern(end, user, taken, process, modules, writer)
     }
 
     pub fn build_edited(
@@ -139,28 +146,33 @@ impl StackBuilder {
         writer: &mut Writer,
         edit: impl FnOnce(&mut StackEditor),
     ) -> StackId {
-        let end = self.walk(user, None, follows_call, process, modules);
+        let taken = if follows_call { Taken::InCall } else { Taken::Anywhere };
+        let end = self.walk(user, taken, process, modules);
         self.drop_agents_frames(&process.space, modules);
         let Self { arch, unwinder, frames, .. } = self;
         edit(&mut StackEditor { frames, arch: *arch, space: &process.space, unwinder });
-        self.intern_user_frames(end, &process.space, modules, writer)
+        self.intern(end, user, taken, process, modules, writer)
     }
 
     /// Returns the stack that a walk has found, or `None` if it has used a rule for code that is no
     /// longer there.
     pub fn build_walked(
         &mut self,
-        frames: &[KnownFrame],
+        user: &UserState,
         process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> Option<StackId> {
-        self.frames.clear();
-        self.frames.extend(frames.iter().map(as_raw));
-        let stack = self.intern_user_frames(StackEnd::Complete, &process.space, modules, writer);
-        let taught =
-            frames.iter().rev().map(|frame| frame.id).filter(|&id| id != KnownFrame::HIDDEN);
-        taught.eq(self.previous.frames.iter().map(|(_, id, _)| id.0)).then_some(stack)
+        let UserState::Walked(frames) = user.native() else { return None };
+        let end = self.walk(user, Taken::Anywhere, process, modules);
+        let stack = self.intern(end, user, Taken::Anywhere, process, modules, writer);
+        let mut taught = frames.iter().rev().filter(|frame| frame.id != KnownFrame::HIDDEN);
+        let is_current = match user.extras() {
+            None => taught.map(|it| it.id).eq(self.previous.frames.iter().map(|(_, id, _)| id.0)),
+            Some(_) => taught
+                .all(|it| modules.user_frame(writer, &process.space, as_raw(it), false).0 == it.id),
+        };
+        is_current.then_some(stack)
     }
 
     /// Returns the rules by which a stack that was copied can be walked, to find the frames that
@@ -173,11 +185,13 @@ impl StackBuilder {
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> Option<Vec<(Key, Rule)>> {
-        let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } = user else {
+        let UserState::Copy { is_32_bit: false, registers, register_mask, stack, .. } =
+            user.native()
+        else {
             return None;
         };
         let registers = registers::convert(self.arch, *register_mask, registers)?.registers;
-        let copy = TwoStacks::new(StackCopy { start: registers.sp()?, bytes: stack }, None);
+        let copy = Copies::new(StackCopy { start: registers.sp()?, bytes: stack }, &[]);
         let space = WithDetours(&process.space, &process.detours);
         let end = self.unwinder.unwind(registers.clone(), &copy, &space, &mut self.frames);
         (end == End::Complete).then_some(())?;
@@ -186,7 +200,7 @@ impl StackBuilder {
         let rules = self.frames.iter().enumerate().map(|(depth, &raw)| {
             let id = match is_agents(raw, &process.space, modules) {
                 true => KnownFrame::HIDDEN,
-                false => intern_frame(raw, &process.space, modules, writer).0,
+                false => modules.user_frame(writer, &process.space, raw, false).0,
             };
             let frame =
                 KnownFrame { address: raw.address.0, id, is_return_address: raw.is_return_address };
@@ -201,7 +215,7 @@ impl StackBuilder {
 
     /// Why a stack would end, if it were built.
     pub fn end_of(&mut self, user: &UserState, process: &Process, modules: &Modules) -> StackEnd {
-        self.walk(user, None, false, process, modules)
+        self.walk(user, Taken::AtProbe, process, modules)
     }
 
     /// Time in the agent is charged to the program's frame that caused it.
@@ -214,15 +228,15 @@ impl StackBuilder {
     fn walk(
         &mut self,
         user: &UserState,
-        outer_stack: Option<&(u64, Vec<u8>)>,
-        follows_call: bool,
+        taken: Taken,
         process: &Process,
         modules: &Modules,
     ) -> StackEnd {
         self.frames.clear();
-        let exact = |address| RawFrame { address, is_return_address: false, guessed: false };
-        match user {
-            UserState::Absent => StackEnd::Complete,
+        let exact = |address| RawFrame::new(address, false);
+        let follows_call = taken == Taken::InCall;
+        match user.native() {
+            UserState::Absent | UserState::Extended(_) => StackEnd::Complete,
             UserState::NotRecorded { pc } => {
                 self.frames.extend(pc.map(exact));
                 StackEnd::NotRecorded
@@ -264,15 +278,12 @@ impl StackBuilder {
                     self.frames.push(exact(pc));
                     return StackEnd::UnsupportedArch;
                 }
-                let copy = TwoStacks::new(StackCopy { start: sp, bytes: stack }, outer_stack);
-                let Process { space, detours, .. } = process;
-                let frames = &mut self.frames;
-                let end = match detours.is_empty() {
-                    true => self.unwinder.unwind(registers, &copy, &**space, frames),
-                    false => {
-                        self.unwinder.unwind(registers, &copy, &WithDetours(space, detours), frames)
-                    }
-                };
+                let pieces = user.extras().map_or(&[][..], |extras| &extras.memory);
+                let copies = Copies::new(StackCopy { start: sp, bytes: stack }, pieces);
+                let mut end = self.unwind(registers.clone(), &copies, process);
+                if taken == Taken::Anywhere && copies.has_missed.get() {
+                    end = self.unwind_late(end, registers, &copies, process, modules);
+                }
                 match end {
                     End::Unreadable { after_signal_frame: true, .. } => StackEnd::AlternateStack,
                     End::Unreadable { address, .. } => {
@@ -280,7 +291,7 @@ impl StackBuilder {
                             StackEnd::UnreadableMemory
                         } else if *hit_limit {
                             StackEnd::CopyLimit
-                        } else if follows_call || outer_stack.is_some() {
+                        } else if follows_call {
                             StackEnd::UnreadableMemory
                         } else if may_be_in_exec && stack.is_empty() {
                             StackEnd::ProgramReplaced
@@ -304,19 +315,75 @@ impl StackBuilder {
         }
     }
 
+    #[inline]
+    fn unwind(&mut self, registers: Registers, memory: &impl Memory, process: &Process) -> End {
+        let Process { space, detours, .. } = process;
+        let frames = &mut self.frames;
+        match detours.is_empty() {
+            true => self.unwinder.unwind(registers, memory, &**space, frames),
+            false => self.unwinder.unwind(registers, memory, &WithDetours(space, detours), frames),
+        }
+    }
+
+    /// Goes on from a stack that has ended so, with the process's memory as it is now. The further frames
+    /// are guesses, and are kept only if they lead to the thread's first.
+    fn unwind_late(
+        &mut self,
+        end: End,
+        registers: Registers,
+        copies: &Copies,
+        process: &Process,
+        modules: &Modules,
+    ) -> End {
+        // What a signal has interrupted is busy, and has changed since.
+        let is_cut =
+            matches!(end, End::Unreadable { after_signal_frame: false, .. } | End::NoTable);
+        let host = modules.host.filter(|_| is_cut);
+        let Some(memory) =
+            host.and_then(|host| process.late_memory.behind(copies, process.pid, host))
+        else {
+            return end;
+        };
+        let sure = std::mem::take(&mut self.frames);
+        if self.unwind(registers, &memory, process) != End::Complete {
+            self.frames = sure;
+            return end;
+        }
+        let shared = self.frames.iter().zip(&sure).take_while(|(late, sure)| late == sure).count();
+        self.frames[shared..].iter_mut().for_each(|frame| frame.guessed = true);
+        End::Complete
+    }
+
     fn ends_in_unreadable_module(&self, process: &Process, modules: &Modules) -> bool {
         let region = self.frames.last().and_then(|last| process.space.region_at(last.address));
         region.is_some_and(|region| modules.is_unreadable(region.module))
     }
 
-    fn intern_user_frames(
+    /// Interns the frames that have been walked, with any of Python's that `user` has.
+    fn intern(
         &mut self,
         end: StackEnd,
-        space: &Rc<AddressSpace>,
+        user: &UserState,
+        taken: Taken,
+        process: &Process,
         modules: &mut Modules,
         writer: &mut Writer,
     ) -> StackId {
+        let space = &process.space;
         self.drop_agents_frames(space, modules);
+        if process.interpreter.is_some() {
+            let registers = match user.native() {
+                UserState::Copy { registers, .. } => &registers[..],
+                _ => &[],
+            };
+            let starts_at_probe = taken == Taken::AtProbe;
+            let native = NativeStack { frames: &self.frames, end, registers, starts_at_probe };
+            if let Some(stack) = self.python.intern(native, user.extras(), process, modules, writer)
+            {
+                self.previous.frames.clear();
+                return stack;
+            }
+        }
         let previous = &mut self.previous;
         if previous.end != Some(end) || !Rc::ptr_eq(&previous.space, space) {
             previous.space = space.clone();
@@ -325,10 +392,15 @@ impl StackBuilder {
         }
         let pairs = self.frames.iter().rev().zip(&previous.frames);
         let shared = pairs.take_while(|(new, (old, ..))| *new == old).count();
+        let shared = shared.min(previous.first_generated);
+        previous.first_generated = usize::MAX;
         previous.frames.truncate(shared);
         let mut stack = previous.frames.last().map_or(StackId::empty(end), |&(.., stack)| stack);
         for &raw in self.frames.iter().rev().skip(shared) {
-            let frame = intern_frame(raw, space, modules, writer);
+            if space.region_at(raw.lookup_address()).is_some_and(|it| it.generated.is_some()) {
+                previous.first_generated = previous.first_generated.min(previous.frames.len());
+            }
+            let frame = modules.user_frame(writer, space, raw, false);
             stack = writer.intern_stack(stack, frame);
             previous.frames.push((raw, frame, stack));
         }
@@ -337,23 +409,9 @@ impl StackBuilder {
 }
 
 fn as_raw(&KnownFrame { address, is_return_address, .. }: &KnownFrame) -> RawFrame {
-    RawFrame { address: RuntimeAddress(address), is_return_address, guessed: false }
+    RawFrame::new(RuntimeAddress(address), is_return_address)
 }
 
 fn is_agents(frame: RawFrame, space: &AddressSpace, modules: &Modules) -> bool {
     space.region_at(frame.address).is_some_and(|region| Some(region.module) == modules.agent)
-}
-
-fn intern_frame(
-    raw: RawFrame,
-    space: &AddressSpace,
-    modules: &mut Modules,
-    writer: &mut Writer,
-) -> FrameId {
-    let RawFrame { address, is_return_address, guessed } = raw;
-    let (module, address) = match space.region_at(raw.lookup_address()) {
-        Some(region) => (region.module, region.bias.to_elf(address).0),
-        None => (modules.unmapped, address.0),
-    };
-    modules.frame(writer, Frame { module, address, is_return_address, guessed })
 }

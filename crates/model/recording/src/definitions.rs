@@ -36,6 +36,8 @@ stored_enum! {
         Generated = 3,
         /// Stands for runtime addresses that are in no known mapping.
         Unmapped = 4,
+        /// A file of Python's source, by the path that its code gives. Addresses only tell frames apart.
+        Python = 5,
     }
 }
 
@@ -85,16 +87,25 @@ pub struct Frame {
     pub address: u64,
     /// The address follows a call, and is not that of an interrupted instruction.
     pub is_return_address: bool,
-    /// Found by following a frame pointer, and not an unwind table. For a pair's caller: a function
-    /// may have been called from there that then jumped to the hooked one.
+    /// No unwind table or proof has led to it. For a pair's caller: a function may have been called from
+    /// there that then jumped to the hooked one.
     pub guessed: bool,
+    /// It is an interpreter's own, in a stack that also has the frames which that was running.
+    pub is_interpreters: bool,
 }
 
 // The bits of a stored frame's flags.
 const RETURN_ADDRESS: u8 = 1;
 const GUESSED: u8 = 2;
+const INTERPRETERS: u8 = 4;
 
 impl Frame {
+    /// A frame that is no guess, and no interpreter's.
+    #[inline]
+    pub fn new(module: ModuleId, address: u64, is_return_address: bool) -> Self {
+        Self { module, address, is_return_address, guessed: false, is_interpreters: false }
+    }
+
     /// An address inside the instruction that was running. A return address is already past it.
     pub fn instruction(&self) -> u64 {
         self.address.wrapping_sub(self.is_return_address.into())
@@ -105,7 +116,8 @@ impl Frame {
         out.put_varint(self.address);
         out.push(
             (u8::from(self.is_return_address) * RETURN_ADDRESS)
-                | (u8::from(self.guessed) * GUESSED),
+                | (u8::from(self.guessed) * GUESSED)
+                | (u8::from(self.is_interpreters) * INTERPRETERS),
         );
     }
 
@@ -118,6 +130,7 @@ impl Frame {
             address,
             is_return_address: flags & RETURN_ADDRESS != 0,
             guessed: flags & GUESSED != 0,
+            is_interpreters: flags & INTERPRETERS != 0,
         })
     }
 }

@@ -50,6 +50,11 @@ impl Follower {
         &self.recording
     }
 
+    /// The same, for choosing how its stacks are shown.
+    pub fn recording_mut(&mut self) -> &mut Recording {
+        &mut self.recording
+    }
+
     /// Gives up those definitions and warnings.
     pub fn into_recording(self) -> Recording {
         self.recording

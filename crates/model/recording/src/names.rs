@@ -17,12 +17,14 @@ stored_enum! {
         UnreadableModule = 1,
         /// The kernel's symbols were hidden, or belong to another kernel.
         HiddenKernelSymbols = 2,
-        /// The code was generated at run time, and no perf map covers it.
+        /// The code was generated at run time, and no perf map or jitdump covers it.
         NoJitMap = 3,
         /// The address is in no known mapping.
         UnmappedCode = 4,
         /// The recording ended before the name was written, and the file is gone.
         NamesMissing = 5,
+        /// Several generated functions have had the address, and it is not known which had it then.
+        ReusedAddress = 6,
     }
 }
 
@@ -36,6 +38,7 @@ impl Unnamed {
             Self::NoJitMap => "generated code with no perf map entry",
             Self::UnmappedCode => "an address outside all known code",
             Self::NamesMissing => "the recording ended before its names were written",
+            Self::ReusedAddress => "generated code at an address that was reused",
         }
     }
 }

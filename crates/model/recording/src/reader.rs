@@ -202,7 +202,7 @@ impl Recording {
             kind::MODULES => each(&mut |input| defined.read_module(input))?,
             kind::SEGMENTS => each(&mut |input| defined.read_segment(input))?,
             kind::FRAMES => each(&mut |input| defined.read_frame(input))?,
-            kind::STACKS => each(&mut |input| defined.stacks.read(input, defined.frames.len()))?,
+            kind::STACKS => each(&mut |input| defined.stacks.read(input, &defined.frames))?,
             kind::CODE => each(&mut |input| defined.read_code(input))?,
             kind::EVENT_TYPES => each(&mut |input| defined.read_event_type(input))?,
             kind::PAIRS => each(&mut |input| defined.read_pair(input))?,

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 /// The frames and the stacks that have been defined.
 #[derive(Default)]
 pub struct StackTable {
-    pub(crate) frames: FxHashMap<Frame, FrameId>,
+    /// Each with its version, which tells apart the generated code that has had one address.
+    pub(crate) frames: FxHashMap<(Frame, u32), FrameId>,
     pub(crate) stacks: FxHashMap<(StackId, FrameId), StackId>,
     /// The definitions that are not yet written.
     pub(crate) pending_frames: Vec<u8>,
@@ -14,9 +15,9 @@ pub struct StackTable {
 }
 
 impl StackTable {
-    pub(crate) fn intern_frame(&mut self, frame: Frame) -> FrameId {
+    pub(crate) fn intern_frame(&mut self, frame: Frame, version: u32) -> FrameId {
         let next = FrameId(self.frames.len() as u32);
-        *self.frames.entry(frame).or_insert_with(|| {
+        *self.frames.entry((frame, version)).or_insert_with(|| {
             frame.encode(&mut self.pending_frames);
             next
         })

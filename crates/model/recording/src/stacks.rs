@@ -1,9 +1,9 @@
 //! Stacks, as a tree: each is a frame on top of a shorter stack, down to an empty one that says
 //! why unwinding ended.
 
-use crate::FrameId;
 use crate::stored_enum::stored_enum;
 use crate::wire::{Decoded, Input, Malformed, Put};
+use crate::{Frame, FrameId};
 
 stored_enum! {
     /// Why a stack goes no further. Its number is also the id of an empty stack.
@@ -45,6 +45,8 @@ stored_enum! {
         NotSampled = 16,
         /// The stack is the CPU's record of the latest calls, which holds only so many.
         BranchStack = 17,
+        /// The interpreter's frames were half made, freed or lost.
+        TornFrames = 18,
     }
 }
 
@@ -77,6 +79,7 @@ impl StackEnd {
             Self::ProgramReplaced => "exec was replacing the program",
             Self::NotSampled => "it ran, but was not sampled",
             Self::BranchStack => "the CPU's record of calls ended",
+            Self::TornFrames => "Python's frames were torn or lost",
         }
     }
 }
@@ -109,10 +112,15 @@ struct Node {
 }
 
 /// All the stacks of a recording. Those with the same outer frames share them.
+///
+/// An interpreter's own frames are left out as they are read, until they are asked for.
 #[derive(Debug, Default)]
 pub struct Stacks {
     nodes: Vec<Node>,
     ends: Vec<StackEnd>,
+    /// The index of each node that has been given its caller's contents, with what it really holds.
+    hidden: Vec<(usize, Node)>,
+    shows_interpreters_frames: bool,
 }
 
 impl Stacks {
@@ -151,13 +159,33 @@ impl Stacks {
         out.put_varint(frame.0.into());
     }
 
-    pub(crate) fn read(&mut self, input: &mut Input, frames: usize) -> Decoded<()> {
+    pub(crate) fn read(&mut self, input: &mut Input, frames: &[Frame]) -> Decoded<()> {
         let id = u32::try_from(self.count()).map_err(|_| Malformed("there are too many stacks"))?;
         let caller = id.checked_sub(input.u32()?).filter(|&caller| caller < id).map(StackId);
         let caller = caller.ok_or(Malformed("a stack's caller was never defined"))?;
-        let frame = FrameId(input.index(frames)?);
-        self.push(caller, frame);
+        let frame = FrameId(input.index(frames.len())?);
+        let is_hidden = frames[frame.0 as usize].is_interpreters && !self.shows_interpreters_frames;
+        match self.split(caller).filter(|_| is_hidden) {
+            Some((callers_frame, callers_caller)) => {
+                self.hidden.push((self.nodes.len(), Node { caller, frame }));
+                self.push(callers_caller, callers_frame)
+            }
+            None => self.push(caller, frame),
+        };
         Ok(())
+    }
+
+    /// Whether any of an interpreter's frames have been left out.
+    pub fn hides_interpreters_frames(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
+    /// Puts those frames back, and keeps the ones that are still to be read.
+    pub fn show_interpreters_frames(&mut self) {
+        self.shows_interpreters_frames = true;
+        for (index, node) in self.hidden.drain(..) {
+            self.nodes[index] = node;
+        }
     }
 
     /// Adds the stack that has `frame` on top of `caller`, without looking for an equal one.

@@ -233,7 +233,7 @@ impl Writer {
         let mut stacks = Stacks::default();
         in_order(&self.stack_table.stacks)
             .for_each(|(caller, frame)| _ = stacks.push(caller, frame));
-        let frames = in_order(&self.stack_table.frames).collect();
+        let frames = in_order(&self.stack_table.frames).map(|(frame, _)| frame).collect();
         let locks = in_order(&self.locks).collect();
         Definitions {
             modules: self.modules.clone(),
@@ -252,7 +252,12 @@ impl Writer {
     /// Returns the frame's id, and defines it if it is new. Ids count up from zero, so a caller can
     /// tell a new frame by its id.
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
-        self.stack_table.intern_frame(frame)
+        self.intern_frame_version(frame, 0)
+    }
+
+    /// The same for a frame whose code may be replaced. Each version gets an id, and a name, of its own.
+    pub fn intern_frame_version(&mut self, frame: Frame, version: u32) -> FrameId {
+        self.stack_table.intern_frame(frame, version)
     }
 
     /// The stack that has `frame` on top of `caller`.

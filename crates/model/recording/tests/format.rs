@@ -46,7 +46,7 @@ fn write(samples: &[(Sample, bool)]) -> (Vec<u8>, Vec<(usize, usize)>) {
     for (index, (sample, flush)) in samples.iter().enumerate() {
         let mut stack = StackId::empty(sample.end);
         for &address in sample.addresses.iter().rev() {
-            let frame = Frame { module, address, is_return_address: true, guessed: false };
+            let frame = Frame::new(module, address, true);
             let frame = writer.intern_frame(frame);
             let function = format!("f{address}").into();
             let name =

@@ -106,17 +106,17 @@ impl Timed for Item {
             Self::Hit(hit) => hit.snapshot.len(),
             Self::Syscall(SyscallMessage { step, stack, .. }) => {
                 let copied = if let Some(RecordStack::Copied(it)) = stack {
-                    it.user.copied_bytes()
+                    it.user.held_bytes()
                 } else {
                     0
                 };
                 size_of::<Self>() + step.len() + copied
             }
-            Self::Study(study) => study.copy.user.copied_bytes(),
+            Self::Study(study) => study.copy.user.held_bytes(),
             Self::HeapSteps(_) => 0,
-            Self::HeapStack(stack) => stack.copy.user.copied_bytes(),
+            Self::HeapStack(stack) => stack.copy.user.held_bytes(),
             Self::Wait(message) => {
-                size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.copied_bytes())
+                size_of::<WaitMessage>() + message.stack.as_ref().map_or(0, |it| it.held_bytes())
             }
         }
     }

@@ -4,6 +4,7 @@ use crate::drain::{Batch, Drain};
 use crate::inbox::Outbox;
 use crate::item::Item;
 use crate::perf::{OpenEvents, Sampler};
+use crate::runtimes::Runtimes;
 use crate::watcher::Watcher;
 use crate::wide::Wide;
 use crate::{Error, standby};
@@ -48,9 +49,12 @@ impl PerfCollector {
         writer: &mut Writer,
     ) -> Result<Self, Error> {
         let mut watcher = Watcher::new();
+        watcher.runtimes = sampler.processes.clone().map(Runtimes::new);
         let totals = match watched {
             Watched::NextChild => sampler.watch_next_child()?,
             Watched::Processes(named) => {
+                // Their first samples need this, and their mappings are read only once they are watched.
+                watcher.find_runtimes(pids);
                 let totals = sampler.watch_processes(pids, named, |it| writer.warn(it))?;
                 watcher.catch_up(pids, named, time, order)?;
                 totals
@@ -94,7 +98,9 @@ impl PerfCollector {
                 Kind::Lost { count, source } => {
                     *self.announced_losses.entry(*source).or_default() += count;
                 }
-                Kind::SwitchStack(user) if matches!(**user, UserState::Copy { .. }) => copies += 1,
+                Kind::SwitchStack(user) if matches!(user.native(), UserState::Copy { .. }) => {
+                    copies += 1
+                }
                 _ => {}
             }
             order.push(Item::Record(record));

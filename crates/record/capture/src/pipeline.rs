@@ -4,7 +4,7 @@ use crate::item::Item;
 use crate::sink::Sink;
 use crate::stage::{Stage, Summary};
 use crate::wide::Turnover;
-use tracewright_ingest::{Converter, InputRecord, Kind, TimeOrder};
+use tracewright_ingest::{Converter, InputRecord, Kind, TimeOrder, Timed};
 use tracewright_recording::Writer;
 
 pub struct Pipeline {
@@ -53,6 +53,7 @@ impl Pipeline {
             {
                 continue;
             }
+            converter.set_time(item.time());
             observe(&item, converter);
             stages.iter_mut().for_each(|stage| stage.take(&mut item, converter));
             if let Item::Record(record) = item {

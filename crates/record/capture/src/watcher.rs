@@ -3,6 +3,7 @@
 
 use crate::item::Item;
 use crate::mapped::MappedFiles;
+use crate::runtimes::Runtimes;
 use crate::{Error, clock, procfs};
 use rustc_hash::FxHashSet;
 use tracewright_ingest::{InputRecord, Kind, TimeOrder};
@@ -10,13 +11,19 @@ use tracewright_recording::{State, Thread};
 use tracewright_sort::SharedSort;
 
 pub struct Watcher {
-    files: MappedFiles,
+    pub files: MappedFiles,
     without_arguments: FxHashSet<u32>,
+    /// `None` unless the kernel sends extras with its stacks.
+    pub runtimes: Option<Runtimes>,
 }
 
 impl Watcher {
     pub fn new() -> Self {
-        Self { files: MappedFiles::default(), without_arguments: FxHashSet::default() }
+        Self {
+            files: MappedFiles::default(),
+            without_arguments: FxHashSet::default(),
+            runtimes: None,
+        }
     }
 
     /// There is something to look at again soon, even if no record comes.
@@ -38,6 +45,7 @@ impl Watcher {
             if let Kind::Map(mapping) = &mut record.kind {
                 self.files.resolve(record.thread.tid, mapping);
             }
+            self.runtimes.iter_mut().for_each(|runtimes| runtimes.observe(record));
         }
     }
 
@@ -49,6 +57,13 @@ impl Watcher {
             records.push(InputRecord { time, thread: Thread::main_of(pid), kind });
             false
         });
+    }
+
+    /// Tells the kernel's filters of the runtimes in those running processes.
+    pub fn find_runtimes(&mut self, pids: &[u32]) {
+        if self.runtimes.is_some() {
+            pids.iter().for_each(|&pid| drop(self.records_so_far(pid, 0)));
+        }
     }
 
     /// Adds the records that would have come, had we watched the processes from their start. The first
@@ -83,6 +98,9 @@ impl Watcher {
         let mut records = vec![record(live, attach)];
         for mapping in self.files.all_of(live)? {
             records.push(record(live, Kind::Map(Box::new(mapping))));
+        }
+        if let Some(runtimes) = &mut self.runtimes {
+            records.iter().for_each(|record| runtimes.observe(record));
         }
         // One that is running now will be seen to stop, and one that is not, to start.
         let states =

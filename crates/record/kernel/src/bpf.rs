@@ -3,17 +3,22 @@
 //! Each command takes a variant of `union bpf_attr`. They are written here as little-endian 64-bit
 //! words that hold one field or two, so their layout is the same on 32-bit machines.
 
+mod functions;
+
 use crate::perf::Event;
 use crate::syscall::{address, check, retry};
 use std::ffi::CStr;
 use std::io;
+use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 const MAP_CREATE: u32 = 0;
 const MAP_UPDATE_ELEM: u32 = 2;
+const MAP_DELETE_ELEM: u32 = 3;
 const PROG_LOAD: u32 = 5;
 const OBJ_GET_INFO_BY_FD: u32 = 15;
 const RAW_TRACEPOINT_OPEN: u32 = 17;
+const BTF_LOAD: u32 = 18;
 const LINK_CREATE: u32 = 28;
 const ATTACH_PERF_EVENT: u32 = 41;
 const ATTACH_UPROBE_MULTI: u32 = 48;
@@ -171,11 +176,42 @@ pub fn create_outputs(events: &[(u32, Event)]) -> io::Result<OwnedFd> {
     Ok(array)
 }
 
+/// A hash table from 32-bit numbers to rows, which evicts its least recently used one when it is full.
+pub struct RowTable<Row> {
+    map: OwnedFd,
+    rows: PhantomData<fn(Row)>,
+}
+
+impl<Row: Copy> RowTable<Row> {
+    /// Creates one that is empty.
+    pub fn new(max_entries: u32) -> io::Result<Self> {
+        let map = create_map(MapSpec::LruHash(array_shape(size_of::<Row>() as u32, max_entries)))?;
+        Ok(Self { map, rows: PhantomData })
+    }
+
+    /// The map, for programs to refer to.
+    pub fn map(&self) -> &OwnedFd {
+        &self.map
+    }
+
+    /// Adds a row or replaces it. With `None`, it removes any that there is.
+    pub fn set(&self, key: u32, row: Option<&Row>) -> io::Result<()> {
+        let mut removal = [fd_number(&self.map).into(), address(&key)];
+        // SAFETY: the table was made for such keys and rows.
+        unsafe {
+            match row {
+                Some(row) => set_row(&self.map, key, row),
+                None => bpf(MAP_DELETE_ELEM, &mut removal).map(drop),
+            }
+        }
+    }
+}
+
 /// # Safety
-/// The array's values must have the size of a `Row`.
+/// The map's keys must have four bytes, and its values the size of a `Row`.
 unsafe fn set_row<Row>(array: &OwnedFd, index: u32, row: &Row) -> io::Result<()> {
     let mut attributes = [fd_number(array).into(), address(&index), address(row), 0];
-    // SAFETY: an array's key has four bytes, and the caller vouches for the value.
+    // SAFETY: the caller vouches for the key and the value.
     unsafe { bpf(MAP_UPDATE_ELEM, &mut attributes) }.map(drop)
 }
 
@@ -198,6 +234,8 @@ pub fn load_program(code: &[u64], kind: ProgramKind) -> io::Result<OwnedFd> {
         ProgramKind::Probe { link: LinkKind::UprobeMulti, .. } => ATTACH_UPROBE_MULTI,
         _ => 0,
     };
+    let functions = functions::list(code);
+    let types = (!functions.is_empty()).then(load_function_types).transpose()?;
     let mut attributes = [
         pair(program_type, code.len() as u32),
         address(code),
@@ -210,9 +248,20 @@ pub fn load_program(code: &[u64], kind: ProgramKind) -> io::Result<OwnedFd> {
         u64::from_ne_bytes(*b"tracewri"),
         u64::from_ne_bytes(*b"ght\0\0\0\0\0"),
         pair(0, attach_type),
+        types
+            .as_ref()
+            .map_or(0, |types| pair(fd_number(types), size_of::<functions::Info>() as u32)),
+        types.as_ref().map_or(0, |_| address(&*functions)),
+        functions.len() as u64,
     ];
-    // SAFETY: the code has the length given, and the licence ends with a NUL.
+    // SAFETY: the code and the functions have the lengths given, and the licence ends with a NUL.
     unsafe { create(PROG_LOAD, &mut attributes) }
+}
+
+fn load_function_types() -> io::Result<OwnedFd> {
+    let types = functions::types();
+    // SAFETY: the types have the length given, and there is no log.
+    unsafe { create(BTF_LOAD, &mut [address(&*types), 0, types.len() as u64]) }
 }
 
 /// Loads `code`, and runs it at the named kernel tracepoint until the returned link is closed.

@@ -32,3 +32,17 @@ fn read(clock: ClockId) -> u64 {
 pub fn after(time: u64, wait: Duration) -> u64 {
     time.saturating_add(wait.as_nanos().try_into().unwrap_or(u64::MAX))
 }
+
+/// The CPU's cycle counter. It keeps time only where it is the kernel's clock source.
+#[cfg(target_arch = "x86_64")]
+pub fn cycles() -> u64 {
+    // SAFETY: we have not forbidden ourselves to read it. The fence keeps it in order.
+    unsafe {
+        std::arch::x86_64::_mm_lfence();
+        std::arch::x86_64::_rdtsc()
+    }
+}
+
+/// Other machines stamp with the clock itself.
+#[cfg(not(target_arch = "x86_64"))]
+pub use now as cycles;

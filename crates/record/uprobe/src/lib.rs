@@ -6,6 +6,7 @@
 //! with ptrace, and probes each new process before it runs. Start reading at [`Uprobes`].
 //!
 //! Other BPF programs trace [`syscalls`], and the [`SwitchWalker`] walks stacks at context switches.
+//! The [`SampleFilter`] adds what the kernel's own copy of a stack lacks.
 //!
 //! Internal to Tracewright; it may change in any release.
 
@@ -13,6 +14,7 @@
 
 mod bpf;
 mod closer;
+mod extras;
 mod follow;
 mod gate;
 pub mod kprobes;
@@ -30,6 +32,7 @@ mod switch_walker;
 pub mod syscalls;
 mod walk_rules;
 
+pub use extras::{GoRow, ProcessRow, ProcessTable, SampleFilter};
 pub use follow::Exec;
 pub use gate::ExecGate;
 pub use registers::can_read;
@@ -37,7 +40,7 @@ pub use ring::Hit;
 pub use scope::Scope;
 pub use set::{SetId, Site};
 pub use settings::Settings;
-pub use switch_walker::SwitchWalker;
+pub use switch_walker::{SwitchExtras, SwitchWalker};
 pub use walk_rules::WalkRules;
 
 use poller::Wake;

@@ -1,6 +1,7 @@
 //! `stacks` shows what every thread of a process is doing now.
 
 use crate::failure::Failure;
+use crate::input::FrameChoice;
 use crate::printing::function_names;
 use crate::terminal::{BOLD, DIM, Terminal, notices, text};
 use serde_json::json;
@@ -26,10 +27,14 @@ pub struct Arguments {
     /// Write one JSON object for each thread
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    frames: FrameChoice,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Snapshot { threads, recording } = &Snapshot::take(&arguments.pids)?;
+    let mut snapshot = Snapshot::take(&arguments.pids)?;
+    arguments.frames.apply(&mut snapshot.recording);
+    let Snapshot { threads, recording } = &snapshot;
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
         threads.iter().try_for_each(|thread| writeln!(out, "{}", to_json(recording, thread)))?;

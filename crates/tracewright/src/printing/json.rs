@@ -277,10 +277,14 @@ fn put_stack(object: &mut Object, recording: &Recording, stack: StackId, with_fr
             Object::write(out, |frame| {
                 frame.put("function", call.function);
                 frame.put("module", definitions.module(call.frame.module).name());
-                frame.put("address", format_args!("{:#x}", call.frame.address));
+                match call.language {
+                    Some(_) => frame.put("address", None::<u64>),
+                    None => frame.put("address", format_args!("{:#x}", call.frame.address)),
+                }
                 frame.put("file", call.file);
                 frame.put("line", call.line);
                 frame.put("inlined", call.is_inlined);
+                call.language.into_iter().for_each(|language| frame.put("language", language));
                 call.reason.into_iter().for_each(|reason| frame.put("reason", reason));
             });
         });

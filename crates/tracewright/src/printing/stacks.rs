@@ -1,6 +1,6 @@
 //! The functions on a stack, with what is known of each.
 
-use tracewright_recording::{Frame, Location, Recording, StackId};
+use tracewright_recording::{Frame, Location, ModuleKind, Recording, StackId};
 
 /// One function on a stack.
 pub struct Call<'a> {
@@ -9,6 +9,8 @@ pub struct Call<'a> {
     pub(super) file: Option<&'a str>,
     pub(super) line: Option<u32>,
     pub(super) is_inlined: bool,
+    /// `None` for machine code.
+    pub(super) language: Option<&'static str>,
     /// Why it has no name, or is only a guess. `None` if there is no doubt about it.
     pub(super) reason: Option<&'static str>,
 }
@@ -32,6 +34,8 @@ pub fn calls(recording: &Recording, stack: StackId) -> impl Iterator<Item = Call
                 file: file.map(|file| names.string(file)),
                 line,
                 is_inlined: index + 1 < locations.len(),
+                language: (definitions.module(frame.module).kind == ModuleKind::Python)
+                    .then_some("python"),
                 reason: frame.guessed.then_some("found by frame pointer").or(unnamed),
             }
         })

@@ -67,7 +67,10 @@ pub fn chosen(
     if selection.functions.is_empty() {
         let module =
             |id: &FunctionId| recording.definitions.module(recording.names.function(*id).module);
-        return ranked.filter(|id| module(id).kind == ModuleKind::Elf).take(1).collect();
+        return ranked
+            .filter(|id| matches!(module(id).kind, ModuleKind::Elf | ModuleKind::Python))
+            .take(1)
+            .collect();
     }
     let named = selection.named_functions(recording);
     let mut functions: Vec<_> = ranked.filter(|&id| named.has_function(id)).collect();

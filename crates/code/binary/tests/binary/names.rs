@@ -41,16 +41,6 @@ fn kallsyms_names_code_only() {
 }
 
 #[test]
-fn later_perf_map_lines_win() {
-    let map = AddressMap::parse_perf_map(
-        b"100 100 old one\r\n0x140 0x10 new\nnonsense\n1f0 20 bad\xff\n300 10 cut sho",
-    );
-    let names = [0x13f, 0x140, 0x150, 0x1f0, 0x210, 0x300].map(|address| map.resolve(address));
-    let old = Some("old one");
-    assert_eq!(names, [old, Some("new"), old, Some("bad\u{fffd}"), None, None]);
-}
-
-#[test]
 fn a_build_id_is_found_after_other_notes() {
     let notes = b"\0\0\0\x06\0\0\0\x01\0\0\0\x03Linux\0\0\0\x01\0\0\0\
                   \0\0\0\x04\0\0\0\x02\0\0\0\x03GNU\0\xab\xcd";

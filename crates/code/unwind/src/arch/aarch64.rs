@@ -4,7 +4,7 @@ mod decode;
 mod signal;
 
 use super::{Calls, Chain, KnownCode, Linked, Machine};
-use crate::follow::{Position, Text};
+use crate::follow::{InstructionSet, Position, Text};
 use crate::row::{Row, Rule};
 
 const FP: u16 = 29;
@@ -24,14 +24,18 @@ pub(super) const MACHINE: Machine = Machine {
     plt_row,
     syscall_result: 0,
     calls: Calls::Linked(Linked {
-        link: LR,
+        set: InstructionSet {
+            link: LR,
+            kept_by_helpers: 0,
+            decode: decode::decode,
+            prologues: |_, _| Vec::new(),
+            on_entry: &[],
+            on_return: &[],
+        },
         address_bits: &[48, 47, 42, 39],
         mode_bit: 0,
-        kept_by_helpers: 0,
         interpretations: |_, address, _| vec![Position::at(address)],
-        decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
-        prologues: |_, _| Vec::new(),
         has_wrong_fde,
         has_late_rows: false,
         recognise,

@@ -8,7 +8,7 @@ pub(super) mod signal;
 mod thumb;
 
 use super::{Calls, Chain, KnownCode, Linked, Machine};
-use crate::follow::{Position, Text};
+use crate::follow::{InstructionSet, Position, Text};
 use crate::row::{Row, Rule};
 
 const IP: u16 = 12;
@@ -30,16 +30,20 @@ pub(super) const MACHINE: Machine = Machine {
     plt_row,
     syscall_result: 0,
     calls: Calls::Linked(Linked {
-        link: LR,
+        set: InstructionSet {
+            link: LR,
+            kept_by_helpers: 0,
+            decode: |text, at| {
+                if at.is_thumb { thumb::decode(text, at) } else { decode::decode(text, at) }
+            },
+            prologues,
+            on_entry: &[],
+            on_return: &[],
+        },
         address_bits: &[32],
         mode_bit: 1,
-        kept_by_helpers: 0,
         interpretations: mode::interpretations,
-        decode: |text, at| {
-            if at.is_thumb { thumb::decode(text, at) } else { decode::decode(text, at) }
-        },
         follows_call,
-        prologues,
         has_wrong_fde: |_, _| false,
         has_late_rows: true,
         recognise,

@@ -24,8 +24,10 @@ pub(super) const MACHINE: Machine = Machine {
     plt_row,
     syscall_result: EAX,
     calls: Calls::Pushed(Pushed {
-        startup_row,
-        corrected_row: Some(row_in_memcpy),
+        following: None,
+        corrected_row: Some(|code, offset| {
+            row_in_thunk(code, offset).or(row_in_memcpy(code, offset))
+        }),
         clone_gap,
         exception_register: EAX,
         // A fiber returns into the middle of `makecontext`, and not to a function's start.
@@ -55,9 +57,9 @@ fn plt_row(section: &[u8], offset: usize) -> Option<Row> {
 
 /// Position-independent code calls `__x86.get_pc_thunk.bx` all the time, and the copy in the C
 /// runtime's start-up files has no FDE. It is `mov (%esp),%ebx; ret`.
-fn startup_row(code: &[u8], offset: usize, follows_call: bool) -> Option<Row> {
+fn row_in_thunk(code: &[u8], offset: usize) -> Option<Row> {
     let is_frameless = matches!(code.get(offset..)?, [0x8b, _, 0x24, 0xc3, ..] | [0xc3, ..]);
-    (is_frameless && !follows_call).then(|| row_at_depth(0))
+    is_frameless.then(|| row_at_depth(0))
 }
 
 /// The plain `memcpy` of glibc pushes eax around its copy, and its FDE does not say so:

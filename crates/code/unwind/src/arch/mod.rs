@@ -8,7 +8,7 @@ mod x86_64;
 
 use crate::End;
 use crate::Registers;
-use crate::follow::{Instruction, Position, Text};
+use crate::follow::{InstructionSet, Position, Text};
 use crate::plan::Gap;
 use crate::row::Row;
 use tracewright_abi::Arch;
@@ -46,10 +46,9 @@ pub(crate) enum Calls {
 
 /// The rules for an architecture whose calls push the return address, as x86's do.
 pub(crate) struct Pushed {
-    /// The row at an offset in this code, if it is as simple as the C runtime's start-up files.
-    /// The flag says that the offset follows a call.
-    pub startup_row: fn(&[u8], usize, bool) -> Option<Row>,
-    /// The row at an offset in this code, if that is code whose FDE is known to be wrong.
+    /// `None` if its instructions are not followed.
+    pub following: Option<Following>,
+    /// The row at an offset in this code, if that is code whose FDE is known to be wrong or missing.
     pub corrected_row: Option<RowInCode>,
     /// Tells whether a gap just before a thread's first function is the one in glibc's `clone`.
     pub clone_gap: fn(&Gap) -> Option<CloneGap>,
@@ -59,23 +58,28 @@ pub(crate) struct Pushed {
     pub is_fiber_base: fn(&Registers) -> Result<bool, End>,
 }
 
+/// What such an architecture knows of code that has no table.
+pub(crate) struct Following {
+    pub set: InstructionSet,
+    /// Whether a call ends here. It is `None` if the code cannot be read.
+    pub follows_call: fn(&Text, Position) -> Option<bool>,
+    /// Recognises what a function may return to without having been called from there, and the end of a
+    /// thread.
+    pub recognise: fn(&Text, Position) -> Option<KnownCode>,
+}
+
 /// The rules for an architecture whose calls leave the return address in a link register.
 pub(crate) struct Linked {
-    pub link: u16,
+    pub set: InstructionSet,
     /// The widths of address that kernels offer, widest first. The bits above may hold a pointer
     /// authentication code.
     pub address_bits: &'static [u32],
     /// The bit of a code address that chooses the instruction set, if one does.
     pub mode_bit: u64,
-    /// Scratch registers in which a caller may hold its return address across a helper.
-    pub kept_by_helpers: u64,
     /// The instruction sets that the code at an address may be in, likeliest first. The flag marks
     /// a return address.
     pub interpretations: fn(&Text, u64, bool) -> Vec<Position>,
-    pub decode: fn(&Text, Position) -> Option<Instruction>,
     pub follows_call: fn(&Text, Position) -> Option<bool>,
-    /// The places before this one at which its function may start, nearest first.
-    pub prologues: fn(&Text, Position) -> Vec<Position>,
     /// Whether the function that ends here is one whose FDE is known to be wrong.
     pub has_wrong_fde: fn(&Text, Position) -> bool,
     /// Whether compilers may describe a frame only some instructions after they have changed it.

@@ -4,7 +4,7 @@ mod decode;
 mod signal;
 
 use super::{Calls, Chain, KnownCode, Linked, Machine};
-use crate::follow::{Position, Text};
+use crate::follow::{InstructionSet, Position, Text};
 
 const SP: u16 = 1;
 const LR: u16 = 65;
@@ -22,15 +22,19 @@ pub(super) const MACHINE: Machine = Machine {
     plt_row: |_, _| None,
     syscall_result: 3,
     calls: Calls::Linked(Linked {
-        link: LR,
+        set: InstructionSet {
+            link: LR,
+            // `_savegpr0_N` and its kin are called before the return address has left r0.
+            kept_by_helpers: 1 << 0 | 1 << 12,
+            decode: decode::decode,
+            prologues: |_, _| Vec::new(),
+            on_entry: &[],
+            on_return: &[],
+        },
         address_bits: &[64],
         mode_bit: 0,
-        // `_savegpr0_N` and its kin are called before the return address has left r0.
-        kept_by_helpers: 1 << 0 | 1 << 12,
         interpretations: |_, address, _| vec![Position::at(address)],
-        decode: decode::decode,
         follows_call: |text, at| Some(decode::decode(text, at.moved(-4))?.is_call()),
-        prologues: |_, _| Vec::new(),
         has_wrong_fde: |_, _| false,
         has_late_rows: false,
         recognise,

@@ -1,9 +1,11 @@
 //! x86-64, System V ABI.
 
+mod decode;
+mod patterns;
 mod plt;
-mod startup;
 
-use super::{Calls, Chain, CloneGap, Machine, Pushed};
+use super::{Calls, Chain, CloneGap, Following, Machine, Pushed};
+use crate::follow::{Effect, InstructionSet};
 use crate::plan::Gap;
 use crate::row::{Row, Rule};
 use crate::{End, Registers};
@@ -27,7 +29,24 @@ pub(super) const MACHINE: Machine = Machine {
     plt_row: plt::row,
     syscall_result: RAX,
     calls: Calls::Pushed(Pushed {
-        startup_row: startup::row,
+        following: Some(Following {
+            set: InstructionSet {
+                link: RIP,
+                kept_by_helpers: 0,
+                decode: decode::decode,
+                prologues: patterns::prologues,
+                on_entry: &[
+                    Effect::Store { source: RIP, base: RSP, offset: -8 },
+                    Effect::Add { target: RSP, source: RSP, amount: -8 },
+                ],
+                on_return: &[
+                    Effect::Load { target: RIP, base: RSP, offset: 0 },
+                    Effect::Add { target: RSP, source: RSP, amount: 8 },
+                ],
+            },
+            follows_call: patterns::follows_call,
+            recognise: patterns::recognise,
+        }),
         corrected_row: None,
         clone_gap,
         exception_register: RAX,

@@ -1,4 +1,4 @@
-//! Works out unwind rows from the code itself, on machines with a link register.
+//! Works out unwind rows from the code itself.
 //!
 //! Whichever way a function takes to its return, it must undo its frame. So we follow the code
 //! there, and note what it does to the stack. A function that never returns is followed from its
@@ -12,9 +12,9 @@ pub(crate) use instruction::{Effect, Flow, Indexing, Instruction, Position, bits
 pub(crate) use text::Text;
 
 use crate::Section;
-use crate::arch::{Linked, Machine};
+use crate::arch::Machine;
 use crate::row::{Row, Rule};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use state::State;
 use std::collections::VecDeque;
 
@@ -25,11 +25,37 @@ pub(crate) struct InferredRow {
     pub row: Row,
     /// Whether the row holds without assuming that a call returns, or what an indirect jump is for.
     pub is_certain: bool,
+    /// Whether it takes an indirect jump for a tail call, which is the weakest of the assumptions.
+    pub rests_on_jump: bool,
+    /// The stack pointer at the path's first call, from its value at the start, if that is known.
+    pub sp_at_call: Option<i64>,
+}
+
+/// What it takes to follow one architecture's code.
+#[derive(Clone, Copy)]
+pub(crate) struct InstructionSet {
+    /// The register that a function returns through. Where calls push, it is the program counter.
+    pub link: u16,
+    /// Scratch registers in which a caller may hold its return address across a helper.
+    pub kept_by_helpers: u64,
+    pub decode: fn(&Text, Position) -> Option<Instruction>,
+    /// The places before this one at which its function may start, nearest first.
+    pub prologues: fn(&Text, Position) -> Vec<Position>,
+    /// What a call has done to the stack by the time that its function starts.
+    pub on_entry: &'static [Effect],
+    /// What a return does to undo that.
+    pub on_return: &'static [Effect],
+}
+
+impl InstructionSet {
+    fn pushes_calls(&self) -> bool {
+        !self.on_entry.is_empty()
+    }
 }
 
 pub(crate) struct Follower<'a> {
     pub machine: &'a Machine,
-    pub linked: &'a Linked,
+    pub set: &'a InstructionSet,
     pub text: &'a Text<'a>,
     pub plt: &'a [Section],
 }
@@ -39,32 +65,55 @@ struct Path<'a> {
     at: Position,
     state: State<'a>,
     has_called: bool,
+    sp_at_call: Option<i64>,
+    /// No two paths so far have met with different stack pointers.
+    is_steady: bool,
 }
 
 impl<'a> Follower<'a> {
     pub fn to_return(&self, start: Position, follows_call: bool) -> Option<InferredRow> {
+        let pushes_calls = self.set.pushes_calls();
         let needs_flags = !follows_call && self.is_in_conditional_epilogue(start);
         let mut doubtful = None;
-        let found = self.explore(start, follows_call, |path, flow| {
-            let register = match flow? {
-                Flow::Return(register) => register,
-                _ => self.linked.link,
+        let found = self.explore(self.path_from(start, follows_call), |path, flow| {
+            let row = match flow? {
+                Flow::Return(register) => path.state.row_on_leaving(register)?,
+                _ => {
+                    let mut state = path.state.clone();
+                    state.apply(self.set.on_return);
+                    state.row_on_leaving(self.set.link)?
+                }
             };
-            let row = path.state.row_on_leaving(register)?;
             let was_saved = matches!(row.return_address, Rule::At(_));
-            if matches!(flow, Some(Flow::Indirect)) && !was_saved {
-                doubtful.get_or_insert(InferredRow { row, is_certain: false });
+            // Where calls push, nothing shows that an indirect jump has left the function.
+            let rests_on_jump =
+                matches!(flow, Some(Flow::Indirect)) && (pushes_calls || !was_saved);
+            // What follows a call that never returns may be data, or another function's end.
+            let is_in_doubt = path.has_called && was_saved
+                || needs_flags
+                || rests_on_jump
+                || pushes_calls && !path.is_steady;
+            let found = InferredRow {
+                row,
+                is_certain: !is_in_doubt,
+                rests_on_jump,
+                sp_at_call: path.sp_at_call,
+            };
+            if rests_on_jump {
+                doubtful.get_or_insert(found);
                 return None;
             }
-            // What follows a call that never returns may be data, or another function's end.
-            Some(InferredRow { row, is_certain: !(path.has_called && was_saved || needs_flags) })
+            Some(found)
         });
         found.or(doubtful)
     }
 
-    pub fn since_prologue(&self, end: Position) -> Option<Row> {
-        (self.linked.prologues)(self.text, end).into_iter().find_map(|start| {
-            self.explore(start, false, |path, flow| {
+    /// The row that each likely start of the function leads to, from the nearest on.
+    pub fn since_prologues(&self, end: Position) -> impl Iterator<Item = Row> {
+        (self.set.prologues)(self.text, end).into_iter().filter_map(move |start| {
+            let mut first = self.path_from(start, false);
+            first.state.apply(self.set.on_entry);
+            self.explore(first, |path, flow| {
                 let has_arrived = flow.is_none() && path.at.address == end.address;
                 has_arrived.then(|| path.state.row_since_entry())?
             })
@@ -73,32 +122,40 @@ impl<'a> Follower<'a> {
 
     /// The row for an instruction after which the link register has yet to be pushed.
     pub fn before_prologue(&self, start: Position) -> Option<Row> {
-        let will_push = self.explore(start, false, |path, _| {
+        let will_push = self.explore(self.path_from(start, false), |path, _| {
             let pushed =
                 || Some(matches!(path.state.row_since_entry()?.return_address, Rule::At(..0)));
             path.has_called.then(|| pushed() == Some(true))
         });
-        will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.linked.link)))
+        will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.set.link)))
     }
 
-    /// Walks the paths from `at`. It calls `visit` before each instruction, and again with the flow
-    /// where a path leaves the function. Paths with fewer calls come first.
-    fn explore<T>(
-        &self,
-        at: Position,
-        has_called: bool,
-        mut visit: impl FnMut(&Path, Option<Flow>) -> Option<T>,
-    ) -> Option<T> {
-        let mut state = State::new(self.machine, self.linked);
+    fn path_from(&self, at: Position, has_called: bool) -> Path<'a> {
+        let mut state = State::new(self.machine, self.set);
         if has_called {
             state.call();
         }
-        let mut paths = VecDeque::from([Path { at, state, has_called }]);
-        let mut seen = FxHashSet::default();
+        Path { at, state, has_called, sp_at_call: has_called.then_some(0), is_steady: true }
+    }
+
+    /// Walks the paths that go on from `first`. It calls `visit` before each instruction, and again with the flow
+    /// where a path leaves the function. Paths with fewer calls come first.
+    fn explore<T>(
+        &self,
+        first: Path<'a>,
+        mut visit: impl FnMut(&Path, Option<Flow>) -> Option<T>,
+    ) -> Option<T> {
+        let mut paths = VecDeque::from([first]);
+        let mut seen = FxHashMap::default();
+        let mut is_steady = true;
         while let Some(mut path) = paths.pop_front().filter(|_| seen.len() < MAX_INSTRUCTIONS) {
-            if !seen.insert(path.at) {
+            let sp = path.state.sp_offset();
+            if let Some(earlier) = seen.insert(path.at, sp) {
+                is_steady &= earlier == sp;
                 continue;
-            } else if let Some(found) = visit(&path, None) {
+            }
+            path.is_steady = is_steady;
+            if let Some(found) = visit(&path, None) {
                 return Some(found);
             }
             let Some(instruction) = self.decode(path.at) else { continue };
@@ -113,6 +170,9 @@ impl<'a> Follower<'a> {
                 Flow::Next => paths.push_front(Path { at: instruction.next, ..path }),
                 Flow::Branch(at) => paths.push_front(Path { at, ..path }),
                 Flow::Call => {
+                    if !path.has_called {
+                        path.sp_at_call = path.state.sp_offset();
+                    }
                     path.state.call();
                     paths.push_back(Path { at: instruction.next, has_called: true, ..path });
                 }
@@ -128,7 +188,7 @@ impl<'a> Follower<'a> {
     fn decode(&self, at: Position) -> Option<Instruction> {
         match self.plt.iter().any(|plt| plt.offset_of(at.address).is_some()) {
             true => Some(Instruction { flow: Flow::TailCall, ..Instruction::new(at) }),
-            false => (self.linked.decode)(self.text, at),
+            false => (self.set.decode)(self.text, at),
         }
     }
 

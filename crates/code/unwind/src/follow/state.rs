@@ -1,12 +1,22 @@
 //! Registers and stack slots, in terms of the registers at the place where following began.
 
+use super::InstructionSet;
 use super::instruction::Effect;
-use crate::arch::{Linked, Machine};
+use crate::arch::Machine;
 use crate::registers::{SLOTS, slot};
-use crate::row::{Row, Rule};
+use crate::row::{Cfa, Row, Rule};
 
-/// A register's first value, plus an offset.
-type Sum = (u16, i64);
+#[derive(Clone, Copy, PartialEq)]
+enum Base {
+    /// A register's first value.
+    Register(u16),
+    /// What memory held at first, at this offset from that. Code that realigns its stack keeps the old
+    /// stack pointer so.
+    Loaded(u16, i64),
+}
+
+/// A base, plus an offset.
+type Sum = (Base, i64);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Value {
@@ -19,17 +29,17 @@ enum Value {
 #[derive(Clone)]
 pub(super) struct State<'a> {
     machine: &'a Machine,
-    linked: &'a Linked,
+    set: &'a InstructionSet,
     registers: [Value; SLOTS],
     stored: Vec<(Sum, Value)>,
 }
 
 impl<'a> State<'a> {
-    pub fn new(machine: &'a Machine, linked: &'a Linked) -> Self {
+    pub fn new(machine: &'a Machine, set: &'a InstructionSet) -> Self {
         let mut state =
-            Self { machine, linked, registers: [Value::Unknown; SLOTS], stored: Vec::new() };
-        for number in (0..32).filter(|&it| Some(it) != machine.pc).chain([linked.link]) {
-            state.set(number, Value::Is((number, 0)));
+            Self { machine, set, registers: [Value::Unknown; SLOTS], stored: Vec::new() };
+        for number in (0..32).filter(|&it| Some(it) != machine.pc).chain([set.link]) {
+            state.set(number, Value::Is((Base::Register(number), 0)));
         }
         state
     }
@@ -45,8 +55,24 @@ impl<'a> State<'a> {
     }
 
     fn sum(&self, number: u16, amount: i64) -> Option<Sum> {
-        let Value::Is((base, offset)) = self.get(number) else { return None };
-        Some((base, offset + amount))
+        match self.get(number) {
+            Value::Is((base, offset)) => Some((base, offset + amount)),
+            Value::At((Base::Register(base), offset)) if self.set.pushes_calls() => {
+                Some((Base::Loaded(base, offset), amount))
+            }
+            _ => None,
+        }
+    }
+
+    /// How far a register is from the stack pointer's first value, if that is known.
+    fn offset_from_sp(&self, number: u16) -> Option<i64> {
+        let (base, offset) = self.sum(number, 0)?;
+        (base == Base::Register(self.machine.sp)).then_some(offset)
+    }
+
+    /// How far the stack pointer has moved, if that is known.
+    pub fn sp_offset(&self) -> Option<i64> {
+        self.offset_from_sp(self.machine.sp)
     }
 
     fn load(&self, place: Sum) -> Value {
@@ -54,6 +80,9 @@ impl<'a> State<'a> {
     }
 
     pub fn apply(&mut self, effects: &[Effect]) {
+        if effects.is_empty() {
+            return;
+        }
         let mut registers = self.registers;
         for effect in effects {
             let (target, value) = match *effect {
@@ -91,31 +120,39 @@ impl<'a> State<'a> {
     pub fn row_on_leaving(&self, register: u16) -> Option<Row> {
         let (base, depth) = self.sum(self.machine.sp, 0)?;
         let rule = |number| match self.get(number) {
-            Value::Is((source, 0)) => Rule::In(source),
+            Value::Is((Base::Register(source), 0)) => Rule::In(source),
             Value::At((from, offset)) if from == base => Rule::At(offset - depth),
             _ => Rule::Undefined,
         };
-        let mut row = Row::new(base, depth, rule(register));
-        let kept = self.machine.callee_saved | self.linked.kept_by_helpers;
+        let mut row = match base {
+            Base::Register(base) => Row::new(base, depth, rule(register)),
+            Base::Loaded(base, offset) => Row {
+                cfa: Cfa::loaded(base, offset, depth),
+                ..Row::new(base, depth, rule(register))
+            },
+        };
+        let kept = self.machine.callee_saved | self.set.kept_by_helpers;
         row.rules.extend((0..32).filter(|it| kept >> it & 1 == 1).map(|it| (it, rule(it))));
         let is_sound = !matches!(row.return_address, Rule::Undefined)
-            && (depth >= 0 || base != self.machine.sp);
+            && (depth >= 0 || base != Base::Register(self.machine.sp));
         is_sound.then_some(row)
     }
 
     /// The row for here, given that following began at the function's entry.
     pub fn row_since_entry(&self) -> Option<Row> {
         let sp = self.machine.sp;
-        let link = self.linked.link;
+        let fp = self.machine.fp;
+        let link = self.set.link;
         let is_saved = |number: &u16| self.machine.callee_saved >> number & 1 == 1;
-        let mut bases = [sp, self.machine.fp].into_iter().chain((0..32).rev().filter(is_saved));
-        let (base, offset) = bases.find_map(|number| {
-            let (from, offset) = self.sum(number, 0)?;
-            (from == sp).then_some((number, offset))
-        })?;
+        // Code that pushes may do so in a loop, which only its frame pointer is safe from.
+        let preferred = if self.set.pushes_calls() { [fp, sp] } else { [sp, fp] };
+        let mut bases = preferred.into_iter().chain((0..32).rev().filter(is_saved));
+        let (base, offset) = bases.find_map(|it| Some((it, self.offset_from_sp(it)?)))?;
         let rule = |number| {
-            let original = Value::Is((number, 0));
-            match self.stored.iter().find(|&&((from, _), it)| from == sp && it == original) {
+            let original = Value::Is((Base::Register(number), 0));
+            let is_its_slot =
+                |&&((from, _), it): &&(Sum, Value)| from == Base::Register(sp) && it == original;
+            match self.stored.iter().find(is_its_slot) {
                 Some(&((_, at), _)) if base != sp || at >= offset => Rule::At(at),
                 _ if self.get(number) == original => Rule::In(number),
                 _ => Rule::Undefined,

@@ -25,6 +25,16 @@ impl<'a> Text<'a> {
         })
     }
 
+    /// The bytes at that place, with zeros for any past the end of the code.
+    pub fn bytes<const N: usize>(&self, at: Position) -> Option<[u8; N]> {
+        let padded = |bytes: &[u8]| std::array::from_fn(|index| *bytes.get(index).unwrap_or(&0));
+        self.read(at, N, padded).or_else(|| {
+            let pieces = self.pieces.borrow();
+            let last = pieces.last()?;
+            Some(padded(&last.data[last.offset_of(at.address)?..]))
+        })
+    }
+
     pub fn holds(&self, at: Position, code: &[u8]) -> bool {
         self.read(at, code.len(), |bytes| bytes == code) == Some(true)
     }

@@ -20,13 +20,13 @@ impl Planner<'_> {
             return Ok(Plan::Row(arch::row_in_signal_page()));
         }
         let text = &Text::new(&*table.code);
-        let follower = Follower { machine, linked, text, plt: &table.plt };
+        let follower = Follower { machine, set: &linked.set, text, plt: &table.plt };
         let interpretations = (linked.interpretations)(text, pc, is_return_address);
         let is_after_clone =
             match interpretations.iter().find_map(|&at| (linked.recognise)(text, at)) {
                 Some(KnownCode::SignalReturn(row)) => return Ok(Plan::Row(row)),
                 Some(KnownCode::LastJump) => {
-                    return Ok(Plan::Row(Row::new(machine.sp, 0, Rule::In(linked.link))));
+                    return Ok(Plan::Row(Row::new(machine.sp, 0, Rule::In(linked.set.link))));
                 }
                 Some(KnownCode::ThreadStart) => return Ok(Plan::Outermost),
                 Some(KnownCode::LazyResolver) => {
@@ -38,7 +38,7 @@ impl Planner<'_> {
                 Some(KnownCode::AfterClone) => !is_return_address,
                 None => false,
             };
-        Ok(match self.plan_in_function(&follower, &interpretations, is_return_address)? {
+        Ok(match self.plan_in_function(linked, &follower, &interpretations, is_return_address)? {
             Plan::Row(row) | Plan::Guess(row) if is_after_clone => Plan::AfterClone(row),
             plan => plan,
         })
@@ -46,6 +46,7 @@ impl Planner<'_> {
 
     fn plan_in_function(
         &mut self,
+        linked: &Linked,
         follower: &Follower,
         interpretations: &[Position],
         is_return_address: bool,
@@ -54,12 +55,12 @@ impl Planner<'_> {
         let pc = interpretations[0].address;
         let address = pc.wrapping_sub(is_return_address.into());
         let follows_no_call = is_return_address
-            && (follower.linked.follows_call)(follower.text, interpretations[0]) == Some(false);
+            && (linked.follows_call)(follower.text, interpretations[0]) == Some(false);
         if follows_no_call && table.next_function_start(address) == Some(pc) {
             return Ok(Plan::FiberBase);
         }
         if let Some(function) = table.function(address)?
-            && (follower.linked.has_wrong_fde)(follower.text, Position::at(function.range().end))
+            && (linked.has_wrong_fde)(follower.text, Position::at(function.range().end))
             && let Some(found) = follower.to_return(interpretations[0], is_return_address)
         {
             return Ok(Plan::Row(found.row));
@@ -69,7 +70,7 @@ impl Planner<'_> {
         }
         match self.row(address)? {
             Some(Row { return_address: Rule::Undefined, .. }) => return Ok(Plan::Outermost),
-            Some(row) if follower.linked.has_late_rows && !is_return_address => {
+            Some(row) if linked.has_late_rows && !is_return_address => {
                 return Ok(Plan::Row(corrected(row, follower, interpretations)));
             }
             Some(row) => return Ok(Plan::Row(self.with_back_chain(row))),
@@ -110,17 +111,19 @@ impl Planner<'_> {
             !likeliest.as_ref().is_some_and(|likeliest| likeliest.row.agrees_with(&it.row))
         });
         let ahead = match likeliest {
-            Some(InferredRow { row, is_certain: true }) if !is_disputed => return Plan::Row(row),
+            Some(InferredRow { row, is_certain: true, .. }) if !is_disputed => {
+                return Plan::Row(row);
+            }
             None if self.is_near_entry(interpretations[0].address) => return Plan::Outermost,
             finding => finding,
         };
         let unbuilt =
             (!is_return_address).then(|| follower.before_prologue(interpretations[0])).flatten();
-        let behind =
-            unbuilt.or_else(|| interpretations.iter().find_map(|&at| follower.since_prologue(at)));
+        let behind = unbuilt
+            .or_else(|| interpretations.iter().find_map(|&at| follower.since_prologues(at).next()));
         // That an indirect jump is a tail call is the weakest of the assumptions.
         let (strong, weak) = match ahead {
-            Some(InferredRow { row, is_certain })
+            Some(InferredRow { row, is_certain, .. })
                 if is_certain || matches!(row.return_address, Rule::At(_)) =>
             {
                 (Some(row), None)

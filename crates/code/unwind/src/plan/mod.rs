@@ -1,6 +1,11 @@
 //! Deciding how to leave the frame at an address, above all where no FDE covers it.
 
+mod followed;
+mod go;
 mod linked;
+
+pub(crate) use followed::{Candidates, Evidence};
+pub use go::{GoFrame, GoFrames, GoRole};
 
 use crate::Table;
 use crate::arch::{CloneGap, Machine};
@@ -23,9 +28,8 @@ pub(crate) enum Plan {
     FiberBase,
     /// Just after `clone`'s system call: the row for the parent, while the child has no caller.
     AfterClone(Row),
-    /// A return to the first instruction of a function, which is how `makecontext` arranges for
-    /// `__start_context` to run. It could also follow a call that ends a function with no FDE.
-    MaybeFiberBase,
+    /// Rows that were read from the code. The stack has to show which one is right, if any is.
+    Followed(Candidates),
     FramePointer,
     BadTable,
 }
@@ -44,6 +48,9 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn plan(&mut self, pc: u64, is_return_address: bool) -> Plan {
+        if let Some(plan) = self.in_go(pc, is_return_address) {
+            return plan;
+        }
         if let Some(linked) = self.machine.linked() {
             return self.plan_linked(linked, pc, is_return_address).unwrap_or(Plan::BadTable);
         }
@@ -71,18 +78,10 @@ impl Planner<'_> {
         if !is_return_address && let Some(plan) = self.in_plt(pc).or_else(|| self.in_clone(pc)) {
             return plan;
         }
-        if is_return_address && self.table.next_function_start(address) == Some(pc) {
-            return if self.is_entry_code(address) {
-                Plan::Outermost
-            } else {
-                Plan::MaybeFiberBase
-            };
+        if self.is_entry_code(address) {
+            return Plan::Outermost;
         }
-        match self.in_startup_code(pc, is_return_address) {
-            Some(row) => Plan::Row(row),
-            None if self.is_entry_code(address) => Plan::Outermost,
-            None => Plan::FramePointer,
-        }
+        self.follow(pc, is_return_address)
     }
 
     fn corrected_row(&self, pc: u64) -> Option<Row> {
@@ -94,11 +93,6 @@ impl Planner<'_> {
     fn in_plt(&self, pc: u64) -> Option<Plan> {
         let row = |plt: &crate::Section| (self.machine.plt_row)(&plt.data, plt.offset_of(pc)?);
         self.table.plt.iter().find_map(row).map(Plan::Row)
-    }
-
-    fn in_startup_code(&self, pc: u64, follows_call: bool) -> Option<Row> {
-        let code = self.table.code.around(ElfAddress(pc))?;
-        (self.machine.pushed()?.startup_row)(&code.data, code.offset_of(pc)?, follows_call)
     }
 
     /// The plan inside glibc's `clone`, which is recognised by what follows its gap: a thread's

@@ -137,7 +137,8 @@ impl Tour {
         let results = self.unwind(now);
         self.guessed += usize::from(results[0].1.iter().any(|it| it.guessed));
         assert_eq!(results[0], results[1], "tiny rules differ at\n{}", self.list(expected));
-        let [(end, frames), _] = results;
+        let [(end, mut frames), _] = results;
+        frames.iter_mut().for_each(|frame| frame.sp = 0);
         let sure = frames.iter().take_while(|it| !it.guessed).count();
         let admits_doubt = sure < frames.len() || end != End::Complete;
         if self.target.arch == Arch::Arm

@@ -61,5 +61,5 @@ impl Truth {
 }
 
 fn frame(address: u64, is_return_address: bool) -> Frame {
-    Frame { address: RuntimeAddress(address), is_return_address, guessed: false }
+    Frame::new(RuntimeAddress(address), is_return_address)
 }

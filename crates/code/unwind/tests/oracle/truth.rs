@@ -109,7 +109,7 @@ impl Truth {
 }
 
 fn frame(address: u64, is_return_address: bool) -> Frame {
-    Frame { address: RuntimeAddress(address), is_return_address, guessed: false }
+    Frame::new(RuntimeAddress(address), is_return_address)
 }
 
 fn top_of_stack(tracee: &Tracee) -> u64 {

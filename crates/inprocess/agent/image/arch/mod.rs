@@ -103,3 +103,10 @@ pub fn text_tracepoints() -> &'static [Option<&'static Tracepoint>; 16] {
     // SAFETY: `text_events.s` has the addresses of 16 tracepoints, or nulls in a static program.
     unsafe { &*(&raw const tracewright_text_tracepoints).cast() }
 }
+
+/// Returns an address in libc's record of the calling thread, or just above it.
+pub fn above_thread_record() -> usize {
+    // PowerPC's thread pointer is biased, so that signed offsets reach more storage.
+    let bias = if cfg!(target_arch = "powerpc64") { 0x7000 } else { 0 };
+    thread_pointer().wrapping_sub(bias)
+}

@@ -4,7 +4,7 @@ use crate::process::Process;
 use crate::stack::Extent;
 use crate::thread::{self, SkippedTime, Thread};
 use crate::writer::WhenFull;
-use crate::{arch, sys};
+use crate::{arch, python, sys};
 use core::sync::atomic::Ordering::Relaxed;
 use tracewright_channel::body::{SampleHeader, StackHeader};
 use tracewright_channel::message::{DEEPEST_STACK, LONGEST_STACK, kind};
@@ -49,15 +49,19 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
     thread.ensure_initialized(process);
     let fits = length < process.channel.geometry().pool_size() / 4;
     let registers_size = 8 * arch::SAMPLED_REGISTER_MASK.count_ones() as usize;
-    let size = SampleHeader::SIZE + StackHeader::SIZE + registers_size + length;
+    let frames = python::Frames::take();
+    let extras_length = frames.as_ref().map_or(0, python::Frames::size);
+    let size = SampleHeader::SIZE + extras_length + StackHeader::SIZE + registers_size + length;
     let when_full = if fits { WhenFull::Drop } else { WhenFull::WaitBriefly };
     let was_written = thread.try_write(process, kind::SAMPLE, size, when_full, |message| {
         let sample = SampleHeader {
             weight,
             outer_start: outer.start as u64,
             outer_length: outer.length as u64,
+            extras_length: extras_length as u64,
         };
         message.put_words(sample.encode());
+        frames.into_iter().for_each(|frames| frames.write(message));
         outer.write(message);
         let registers = arch::sampled_words().map(|index| word(index) as u64);
         let stack = inner.header(0, arch::SAMPLED_REGISTER_MASK);

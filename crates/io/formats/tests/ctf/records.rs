@@ -99,9 +99,8 @@ fn stacks_list_inlined_and_unnamed_frames() {
     let export = Export::of(|writer| {
         let id = writer.add_event_type(&counter());
         let module = writer.add_module(&shop());
-        let [outer, inner] = [0x10, 0x20].map(|address| {
-            writer.intern_frame(Frame { module, address, is_return_address: false, guessed: false })
-        });
+        let [outer, inner] =
+            [0x10, 0x20].map(|address| writer.intern_frame(Frame::new(module, address, false)));
         let names = [("pay", 3), ("order", 9)].map(|(function, line)| Name {
             function: function.into(),
             file: Some("a.c".into()),

@@ -89,6 +89,12 @@ pub struct AgentOptions {
 }
 
 impl AgentOptions {
+    /// Whether any of the agent's messages will have a stack.
+    pub(crate) fn takes_stacks(&self) -> bool {
+        let waits = self.watches_locks || self.watches_sleeps;
+        self.timers.is_some() || self.settings.with_stacks || self.watches_heap || waits
+    }
+
     /// Which build of the agent is needed.
     pub fn interposition(&self) -> Interposition {
         match (self.watches_sleeps, self.watches_locks) {

@@ -105,7 +105,7 @@ fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
         (Setting::Waits, options.interposition() != Interposition::Minimal),
         (Setting::Holds, options.watches_locks),
         (Setting::Sleeps, options.watches_sleeps),
-        (Setting::CanReadItself, options.timers.is_some() && segment::can_read_ourselves()),
+        (Setting::CanReadItself, options.takes_stacks() && segment::can_read_ourselves()),
         (Setting::CheckWalks, crate::walk_check::is_wanted()),
     ];
     settings.iter().filter(|(_, is_set)| *is_set).map(|(setting, _)| setting.bit()).sum()

@@ -1,7 +1,7 @@
 //! The stacks of events, calls and waits. The agent walks one if it has the rules, and otherwise sends
 //! a copy, from which it is taught them.
 
-use super::body::{StackCopy, words_of};
+use super::body::{StackCopy, read_extras, words_of};
 use super::unread::loaded;
 use crate::item::Item;
 use crate::moment::Moment;
@@ -128,7 +128,9 @@ impl LastWalk {
     ) -> Option<StackId> {
         let all = *body;
         let mut words = loaded(all);
-        let change = StackParts::decode(&mut words).filter(|parts| !parts.has_copy)?.walk?;
+        let change = StackParts::decode(&mut words)
+            .filter(|parts| !parts.has_copy && !parts.has_extras)?
+            .walk?;
         let depth = self.apply(change, &mut words, table).ok()?;
         *body = &all[all.len() - words.len()..];
         Some(self.intern(depth, table))
@@ -205,6 +207,45 @@ impl AgentStacks {
         sink: &mut Sink,
     ) -> Result<AgentStack<'a>, Short> {
         let parts = StackParts::decode(&mut words_of(body)).ok_or(Short)?;
+        if parts.has_extras {
+            return self.read_with_extras(parts, body, (at, follows_call), walk, sink);
+        }
+        self.read_native(parts, body, (at, follows_call), walk, sink)
+    }
+
+    /// Python's frames are put among the others by the converter, so such a stack waits for its turn.
+    #[inline(never)]
+    fn read_with_extras<'a>(
+        &mut self,
+        parts: StackParts,
+        body: &mut Fields,
+        (at, follows_call): (Moment, bool),
+        walk: &mut LastWalk,
+        sink: &mut Sink,
+    ) -> Result<AgentStack<'a>, Short> {
+        let size = body.u64()?;
+        let extras = read_extras(body.take(size)?, at.thread, sink)?;
+        let CopiedStack { user, call_site } =
+            match self.read_native(parts, body, (at, follows_call), walk, sink)? {
+                AgentStack::Copied(copy) => copy,
+                // The walk starts at its call site already.
+                walked => CopiedStack {
+                    user: walked.into_user_state(),
+                    call_site: follows_call.then_some(RuntimeAddress(0)),
+                },
+            };
+        Ok(AgentStack::Copied(CopiedStack { user: user.with(extras), call_site }))
+    }
+
+    #[inline(always)]
+    fn read_native<'a>(
+        &mut self,
+        parts: StackParts,
+        body: &mut Fields,
+        (at, follows_call): (Moment, bool),
+        walk: &'a mut LastWalk,
+        sink: &mut Sink,
+    ) -> Result<AgentStack<'a>, Short> {
         let Some(change) = parts.walk else {
             return self.read_copy(parts, body, (at, follows_call), sink).map(AgentStack::Copied);
         };

@@ -48,19 +48,6 @@ pub struct Timeline {
     recent: ClockInterval,
 }
 
-/// Other machines stamp with the clock itself.
-#[cfg(not(target_arch = "x86_64"))]
-use clock::now as cycles;
-
-#[cfg(target_arch = "x86_64")]
-fn cycles() -> u64 {
-    // SAFETY: the kernel's clock reads this counter, so we may. The fence keeps it in order.
-    unsafe {
-        std::arch::x86_64::_mm_lfence();
-        std::arch::x86_64::_rdtsc()
-    }
-}
-
 impl Timeline {
     pub fn new() -> Self {
         let recent = ClockInterval { first: Anchor { stamp: 1, time: 0 }, last_stamp: 0, rate: 0 };
@@ -77,7 +64,7 @@ impl Timeline {
     }
 
     pub fn stamp(&self) -> u64 {
-        if self.counts_cycles { cycles() } else { clock::now() }
+        if self.counts_cycles { clock::cycles() } else { clock::now() }
     }
 
     pub fn ticks_so_far(&self) -> u64 {

@@ -3,7 +3,7 @@
 use super::denial;
 use super::sizes::STACK_BYTES;
 use crate::Error;
-use tracewright_ingest::perf_event::field;
+use tracewright_ingest::perf_event::{Layout, RawBytes, field};
 use tracewright_kernel::perf::software::{BPF_OUTPUT, CONTEXT_SWITCHES, CPU_CLOCK, DUMMY};
 use tracewright_kernel::perf::{
     Attributes, Event, FORMAT_LOST, TYPE_TRACEPOINT, Target, Tracepoint, flag,
@@ -121,8 +121,8 @@ impl Features {
         })
     }
 
-    /// Carries the stacks that are walked in place of those samples.
-    pub fn switch_walks(&self) -> Attributes {
+    /// Carries what a filter writes: a stack that is walked in place of such a sample, or extras.
+    pub fn filter_output(&self) -> Attributes {
         Attributes {
             sample_period: 1,
             sample_type: COMMON_FIELDS | field::RAW,
@@ -148,5 +148,17 @@ impl Features {
         };
         let trial = Event::open(&attributes, self.trial_target).ok()?;
         Some(WakeUps { attributes, tid_offset, trial })
+    }
+}
+
+/// How to parse an event's records.
+pub fn layout(attributes: &Attributes, raw: RawBytes) -> Layout {
+    Layout {
+        sample_type: attributes.sample_type,
+        read_format: attributes.read_format,
+        branch_sample_type: attributes.branch_sample_type,
+        register_mask: attributes.sample_regs_user,
+        sample_id_all: true,
+        raw,
     }
 }

@@ -5,6 +5,8 @@ mod counters;
 mod denial;
 mod duplicates;
 mod events;
+mod extras;
+mod filters;
 mod open_events;
 mod ring;
 mod sampler;

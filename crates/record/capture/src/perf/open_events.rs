@@ -1,5 +1,6 @@
 //! The events that are open on what is recorded, and their totals.
 
+use super::filters::ExtrasFilter;
 use std::io;
 use std::rc::Rc;
 use tracewright_kernel::perf::{Counts, Event};
@@ -22,6 +23,9 @@ pub struct OpenEvents {
     pub walker: Option<Rc<SwitchWalker>>,
     /// The events that it writes to.
     pub(super) outputs: Rc<[(u32, Event)]>,
+    /// The filters write for as long as these are open.
+    pub(super) _filters: Vec<Rc<ExtrasFilter>>,
+    pub(super) _extras_outputs: Option<Rc<[(u32, Event)]>>,
     /// Whether samples are taken in kernel mode too.
     pub sees_kernel: bool,
 }

@@ -1,6 +1,7 @@
 //! A set of ring buffers, one for each CPU, and the parsing of their records.
 
 use super::duplicates::Duplicates;
+use super::extras::PendingExtras;
 use std::io;
 use std::os::fd::AsFd;
 use tracewright_ingest::perf_event::{Header, Layout};
@@ -12,6 +13,8 @@ struct CpuRing {
     ring: Ring,
     /// `None` unless a thread may have two events that write into this ring.
     duplicates: Option<Duplicates>,
+    /// `None` unless a filter writes extras into it.
+    extras: Option<PendingExtras>,
 }
 
 impl CpuRing {
@@ -19,7 +22,13 @@ impl CpuRing {
         self.ring.drain(scratch, |bytes| {
             let (header, body) = bytes.split_first_chunk().expect("a record starts with a header");
             let header = Header::parse(*header);
-            let record = layout.parse(header, body).expect("the kernel keeps to the layout");
+            if self.extras.as_mut().is_some_and(|extras| extras.take(header, body, out)) {
+                return;
+            }
+            let mut record = layout.parse(header, body).expect("the kernel keeps to the layout");
+            if let Some((extras, record)) = self.extras.as_mut().zip(record.as_mut()) {
+                extras.give_to(record);
+            }
             out.extend(record.filter(|record| {
                 let id = || layout.event_id(header, body);
                 self.duplicates.as_mut().is_none_or(|duplicates| duplicates.admit(record, id()))
@@ -66,7 +75,11 @@ impl Rings {
         source: LossSource,
     ) -> io::Result<Self> {
         let rings = cpus.iter().map(|&cpu| {
-            Ok(CpuRing { ring: Ring::new(cpu, size.bytes, size.wakeup_bytes)?, duplicates: None })
+            Ok(CpuRing {
+                ring: Ring::new(cpu, size.bytes, size.wakeup_bytes)?,
+                duplicates: None,
+                extras: None,
+            })
         });
         Ok(Self {
             rings: rings.collect::<io::Result<_>>()?,
@@ -86,6 +99,18 @@ impl Rings {
     pub(super) fn open_outputs(&self, attributes: &Attributes) -> io::Result<Vec<(u32, Event)>> {
         let open = |it: &CpuRing| Ok((it.ring.cpu(), it.ring.open_output(attributes)?));
         self.rings.iter().map(open).collect()
+    }
+
+    /// The same for events through which a filter writes the extras of the stack that comes next.
+    pub(super) fn open_for_extras(
+        &mut self,
+        attributes: &Attributes,
+    ) -> io::Result<Vec<(u32, Event)>> {
+        let outputs = self.open_outputs(attributes)?;
+        for (ring, (_, event)) in self.rings.iter_mut().zip(&outputs) {
+            ring.extras = Some(PendingExtras::new(event.id()?));
+        }
+        Ok(outputs)
     }
 
     /// From now on, keeps only one event's records for each thread.

@@ -5,22 +5,24 @@
 
 use super::counters::CounterRequest;
 use super::denial;
-use super::events::{Features, WakeUps};
+use super::events::{Features, WakeUps, layout};
+use super::filters::{ExtrasFilter, Walks};
 use super::open_events::{OpenEvent, OpenEvents};
 use super::ring::{RingSize, Rings};
 use super::sizes::{RingSizes, preferred_ring_size, ring_sizes};
-use crate::{Error, walk_check};
+use crate::Error;
 use rustc_hash::FxHashSet;
 use rustix::process::{Resource, getrlimit};
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
+use std::sync::Arc;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::perf_event::{Layout, RawBytes};
+use tracewright_ingest::perf_event::RawBytes;
 use tracewright_kernel::perf::software::DUMMY;
 use tracewright_kernel::perf::{Attributes, Event, Scope, TYPE_TRACEPOINT, Target, flag};
 use tracewright_kernel::procfs;
 use tracewright_recording::{Counted, CounterId, LossSource};
-use tracewright_uprobe::{SwitchWalker, WalkRules};
+use tracewright_uprobe::{ProcessTable, WalkRules};
 
 /// The nanoseconds between context switches that rings are sized for. Programs switch far more
 /// often than they are sampled.
@@ -28,12 +30,14 @@ const SWITCH_PERIOD: u64 = 100_000;
 
 /// The rings for a recording, and the events to open on each thread that is to write into them.
 pub struct Sampler {
-    /// Each kind of event, with its rings. The one for processes comes first.
-    streams: Vec<(Attributes, Rings)>,
+    /// The one for processes comes first.
+    streams: Vec<OpenStream>,
     /// The ids of the tracepoints that share the rings for kernel events.
     kernel_events: Vec<u64>,
     /// `None` unless the kernel walks the stacks of switches.
     walks: Option<Walks>,
+    /// The processes that have a runtime. It is `None` unless the kernel may run our filters.
+    pub processes: Option<Arc<ProcessTable>>,
     /// The event that showed that we may trace wake-ups, or `None` if we do not. It is kept open,
     /// since closing a tracepoint's last event is slow.
     wake_up_trial: Option<Event>,
@@ -41,22 +45,12 @@ pub struct Sampler {
     pub sees_kernel: bool,
 }
 
-/// The filter that walks the stacks of switches, and where it writes them.
-struct Walks {
-    walker: Rc<SwitchWalker>,
-    outputs: Rc<[(u32, Event)]>,
+/// One kind of event, with its rings.
+struct OpenStream {
+    attributes: Attributes,
     rings: Rings,
-}
-
-impl Walks {
-    fn open(features: &Features, cpus: &[u32], size: RingSize) -> io::Result<Self> {
-        let attributes = features.switch_walks();
-        let layout = layout(&attributes, RawBytes::SwitchFrames);
-        let rings = Rings::map(cpus, size, layout, LossSource::SwitchStacks)?;
-        let outputs = rings.open_outputs(&attributes)?;
-        let walker = SwitchWalker::load(&outputs, walk_check::is_wanted())?;
-        Ok(Self { walker: walker.into(), outputs: outputs.into(), rings })
-    }
+    /// `None` unless its samples get extras from a filter of their own.
+    filter: Option<Rc<ExtrasFilter>>,
 }
 
 /// What a [`Sampler`] is to record, beside processes.
@@ -69,6 +63,8 @@ pub struct Wanted<'a> {
     pub kernel_events: &'a [u64],
     pub events_have_stacks: bool,
     pub context_switches: bool,
+    /// Some other program in the kernel will take stacks.
+    pub other_kernel_stacks: bool,
     /// The events will watch CPUs, for a cgroup or for the whole machine.
     pub is_wide: bool,
     /// Chooses the registers in each sample.
@@ -167,23 +163,20 @@ impl Sampler {
                 let size = stream.ring_size(sizes, cpus.len() * wanted.counters.len().max(1));
                 let mut rings = Rings::map(&stream.cpus, size, layout(&attributes, raw), source)?;
                 rings.counted = counted;
-                Ok((attributes, rings))
+                Ok(OpenStream { attributes, rings, filter: None })
             });
             match streams.collect::<io::Result<_>>() {
                 Ok(streams) => {
-                    let wake_up_trial = wake_ups.map(|it| it.trial);
-                    // Without it, every stack is copied.
-                    let has_copies = planned.iter().any(|it| it.source == LossSource::SwitchStacks);
-                    let size = RingSize {
-                        bytes: sizes.samples / 4,
-                        wakeup_bytes: sizes.samples as u32 / 16,
+                    let mut sampler = Self {
+                        streams,
+                        kernel_events: wanted.kernel_events.into(),
+                        walks: None,
+                        processes: None,
+                        sees_kernel: features.sees_kernel,
+                        wake_up_trial: wake_ups.map(|it| it.trial),
                     };
-                    let walks = (has_copies && WalkRules::IS_SUPPORTED)
-                        .then(|| Walks::open(&features, &cpus, size).ok())
-                        .flatten();
-                    let sees_kernel = features.sees_kernel;
-                    let kernel_events = wanted.kernel_events.into();
-                    return Ok(Self { streams, kernel_events, walks, sees_kernel, wake_up_trial });
+                    sampler.load_filters(&features, sizes, wanted.other_kernel_stacks);
+                    return Ok(sampler);
                 }
                 Err(error)
                     if matches!(
@@ -196,6 +189,43 @@ impl Sampler {
         Err(denial::of_memory())
     }
 
+    fn load_filters(&mut self, features: &Features, sizes: RingSizes, has_other_stacks: bool) {
+        // A tracepoint's filter would run for every process on the machine.
+        let takes_filter = |OpenStream { attributes, rings, .. }: &OpenStream| {
+            matches!(rings.source, LossSource::Samples | LossSource::SwitchStacks)
+                && attributes.kind != TYPE_TRACEPOINT
+        };
+        let has_stacks = has_other_stacks || self.streams.iter().any(takes_filter);
+        self.processes = has_stacks.then(|| ProcessTable::new().ok().map(Arc::new)).flatten();
+        let processes = self.processes.as_deref();
+        for OpenStream { rings, filter, .. } in
+            self.streams.iter_mut().filter(|it| takes_filter(it))
+        {
+            if rings.source == LossSource::SwitchStacks && WalkRules::IS_SUPPORTED {
+                let size =
+                    RingSize { bytes: sizes.samples / 4, wakeup_bytes: sizes.samples as u32 / 16 };
+                // Without it, every stack is copied.
+                self.walks = Walks::open(features, rings, size, processes).ok();
+            } else {
+                *filter = processes
+                    .and_then(|it| ExtrasFilter::open(features, rings, it).ok())
+                    .map(Rc::new);
+            }
+        }
+    }
+
+    /// Whether the samples of the CPU clock will have Python's frames.
+    pub fn reads_python(&self) -> bool {
+        self.streams.iter().any(|it| it.rings.source == LossSource::Samples && it.filter.is_some())
+    }
+
+    /// Takes no samples of the CPU clock after all.
+    pub fn leave_out_cpu_clock(&mut self) {
+        let is_clock =
+            |rings: &Rings| rings.source == LossSource::Samples && rings.counted.is_none();
+        self.streams.retain(|stream| !is_clock(&stream.rings));
+    }
+
     /// Whether the moments at which sleeping threads are woken will be recorded.
     pub fn sees_wake_ups(&self) -> bool {
         self.wake_up_trial.is_some()
@@ -205,8 +235,9 @@ impl Sampler {
     pub fn leave_out_children(&mut self) {
         let flags = flag::DISABLED | flag::EXCLUDE_KERNEL | flag::INHERIT;
         let attributes = Attributes::software(DUMMY, flags | flag::INHERIT_THREAD);
-        if Event::open(&attributes, Target::OwnThreadOnCpu(self.streams[0].1.cpus()[0])).is_ok() {
-            self.streams.iter_mut().for_each(|(it, _)| it.flags |= flag::INHERIT_THREAD);
+        if Event::open(&attributes, Target::OwnThreadOnCpu(self.streams[0].rings.cpus()[0])).is_ok()
+        {
+            self.streams.iter_mut().for_each(|it| it.attributes.flags |= flag::INHERIT_THREAD);
         }
     }
 
@@ -216,7 +247,7 @@ impl Sampler {
         const RESERVE: u64 = 256;
         let threads: usize = family.iter().map(|&pid| procfs::threads(pid).len()).sum();
         let each: usize =
-            self.streams.iter().map(|it| it.1.cpus().len() * self.configs(it).len()).sum();
+            self.streams.iter().map(|it| it.rings.cpus().len() * self.configs(it).len()).sum();
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let fits = ((threads + 1) * each) as u64 + RESERVE <= limit;
         if fits { Ok(()) } else { Err(denial::of_threads(family[0])) }
@@ -248,7 +279,7 @@ impl Sampler {
             let mut threads: Vec<_> = family.iter().flat_map(threads_of).collect();
             threads.retain(|&(_, tid)| watched.insert(tid));
             if round == 1 && !threads.is_empty() {
-                self.streams.iter_mut().for_each(|(_, rings)| rings.expect_duplicates());
+                self.streams.iter_mut().for_each(|it| it.rings.expect_duplicates());
             }
             for &(pid, tid) in &threads {
                 match self.watch(Scope::Thread(tid), 0, &mut totals) {
@@ -279,7 +310,7 @@ impl Sampler {
     }
 
     /// The `config` of each event that writes into a stream's rings.
-    fn configs<'a>(&'a self, (attributes, rings): &'a (Attributes, Rings)) -> &'a [u64] {
+    fn configs<'a>(&'a self, OpenStream { attributes, rings, .. }: &'a OpenStream) -> &'a [u64] {
         match rings.source {
             LossSource::KernelEvents => &self.kernel_events,
             _ => std::slice::from_ref(&attributes.config),
@@ -291,6 +322,8 @@ impl Sampler {
             events: Vec::new(),
             walker: self.walks.as_ref().map(|walks| walks.walker.clone()),
             outputs: self.walks.as_ref().map(|walks| walks.outputs.clone()).unwrap_or_default(),
+            _filters: self.streams.iter().filter_map(|it| it.filter.clone()).collect(),
+            _extras_outputs: self.walks.as_ref().map(|walks| walks.extras_outputs.clone()),
             sees_kernel: self.sees_kernel,
         }
     }
@@ -298,7 +331,7 @@ impl Sampler {
     fn watch(&self, scope: Scope, flags: u64, totals: &mut OpenEvents) -> io::Result<()> {
         let is_wide = matches!(scope, Scope::Cgroup(_) | Scope::Machine);
         let mut previous = None;
-        for stream @ (attributes, rings) in &self.streams {
+        for stream @ OpenStream { attributes, rings, filter } in &self.streams {
             let flags = attributes.flags | flags;
             let mut events = Vec::new();
             for &config in self.configs(stream) {
@@ -307,6 +340,9 @@ impl Sampler {
             if let (LossSource::SwitchStacks, Some(walks)) = (rings.source, &self.walks) {
                 // An event that has no filter copies its stacks.
                 events.iter().for_each(|event| drop(walks.walker.attach(event)));
+            }
+            if let Some(ExtrasFilter { filter, .. }) = filter.as_deref() {
+                events.iter().for_each(|event| drop(filter.attach(event)));
             }
             let counter = rings.counted.map(|it| it.counter);
             for event in events {
@@ -326,26 +362,14 @@ impl Sampler {
     /// Gives up all rings, for drains to empty. Those for processes come first.
     pub fn into_rings(self) -> impl Iterator<Item = Rings> {
         let walks = self.walks.map(|walks| walks.rings);
-        self.streams.into_iter().map(|(_, rings)| rings).chain(walks)
+        self.streams.into_iter().map(|it| it.rings).chain(walks)
     }
 
     /// The size of each CPU's ring of samples, in bytes, or 0 if there are no samples.
     pub fn sample_ring_size(&self) -> usize {
         self.streams
             .iter()
-            .find(|(_, rings)| rings.source == LossSource::Samples)
-            .map_or(0, |(_, rings)| rings.size())
-    }
-}
-
-/// How to parse an event's records.
-fn layout(attributes: &Attributes, raw: RawBytes) -> Layout {
-    Layout {
-        sample_type: attributes.sample_type,
-        read_format: attributes.read_format,
-        branch_sample_type: attributes.branch_sample_type,
-        register_mask: attributes.sample_regs_user,
-        sample_id_all: true,
-        raw,
+            .find(|it| it.rings.source == LossSource::Samples)
+            .map_or(0, |it| it.rings.size())
     }
 }

@@ -48,13 +48,17 @@ impl Plan {
             }
         }
 
-        let perf = open_perf(&needs, registers, pids)?;
+        let mut perf = open_perf(&needs, registers, pids)?;
         if let (Err(denial), true) = (&perf, is_agent_requested) {
             let prefix = "a child that ran without the agent would go unnoticed, as ";
             writer.warn(denial.clone().prefixed(prefix));
         }
         let access = perf.as_ref().map(|(_, access)| *access);
         sources.iter_mut().for_each(|source| source.adapt(access, &mut needs, info));
+        if let (Ok((sampler, _)), None) = (&mut perf, needs.sample_frequency) {
+            sampler.leave_out_cpu_clock();
+        }
+        let access = perf.as_ref().map(|(_, access)| *access);
 
         let injectors = open_injectors(&needs, pids.split_at(named), access.err(), writer)?;
         let is_left_outside = !pids.is_empty() && injectors.is_empty();
@@ -88,6 +92,7 @@ fn open_perf(
         kernel_events,
         events_have_stacks: needs.agent.settings.with_stacks,
         context_switches,
+        other_kernel_stacks: needs.other_kernel_stacks,
         is_wide,
         register_mask: registers,
     };
@@ -103,6 +108,7 @@ fn open_perf(
                 sample_period: period?,
                 sees_kernel: sampler.sees_kernel,
                 sees_wake_ups: sampler.sees_wake_ups(),
+                reads_python: sampler.reads_python(),
             };
             Ok(Ok((sampler, access)))
         }

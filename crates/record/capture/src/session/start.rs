@@ -6,11 +6,15 @@ use super::files::Files;
 use super::options::{Options, Target};
 use super::plan::Plan;
 use crate::agent::{AgentCollector, AgentOptions};
+use crate::attach::Injector;
 use crate::inbox::{self, Message, Outbox};
+use crate::live_host::THIS_MACHINE;
 use crate::machine::machine;
+use crate::mapped::MappedFiles;
 use crate::perf_collector::{PerfCollector, Watched};
 use crate::pipeline::Pipeline;
 use crate::running::{allow_more_descriptors, find_processes, with_descendants};
+use crate::runtimes::{LoadedPython, command_runs_python};
 use crate::sources::{Needs, Opening, Resources};
 use crate::watcher::Watcher;
 use crate::wide::{Turnover, Wide};
@@ -58,7 +62,9 @@ impl Session {
 
         let mut info = Info { labels, ..describe_machine() };
         let agent = AgentOptions { settings: agent, ..<_>::default() };
-        let needs = Needs { is_wide, ..Needs::new(engine, is_attached, agent) };
+        let agent_can_read_python = python_check(command, &named);
+        let needs =
+            Needs { is_wide, agent_can_read_python, ..Needs::new(engine, is_attached, agent) };
         let Plan { arch, sampler, agent, injectors } =
             Plan::make(&mut sources, needs, (&pids, named.len()), &mut info, &mut writer)?;
         let agent =
@@ -68,6 +74,7 @@ impl Session {
         let mut order = TimeOrder::default();
         info.start = clock::now();
         info.unix_start = Some(clock::unix_now());
+        let processes = sampler.as_ref().and_then(|sampler| sampler.processes.clone());
         let perf = sampler.map(|mut sampler| {
             if !follows_children {
                 sampler.leave_out_children();
@@ -88,7 +95,7 @@ impl Session {
         });
         let perf = perf.transpose()?;
         serve_control(&outbox, &mut writer);
-        let opening = Opening { running: &pids, outbox: &outbox };
+        let opening = Opening { running: &pids, outbox: &outbox, processes: processes.as_deref() };
         sources.iter_mut().try_for_each(|source| source.open(&opening, &mut writer))?;
 
         let mut launched = None;
@@ -106,6 +113,7 @@ impl Session {
 
         let mut pipeline = Pipeline::new(Converter::new(writer, arch, KernelSymbols::Current));
         pipeline.order = order;
+        pipeline.converter.go_live(THIS_MACHINE);
         pipeline.converter.expect_status(pid);
         if !follows_children {
             let only =
@@ -153,6 +161,20 @@ impl Session {
             stoppers: Vec::new(),
         })
     }
+}
+
+/// Returns a function that tells whether the command, or else each named process, runs a CPython that the
+/// agent can enter and read.
+fn python_check(command: &[OsString], named: &[u32]) -> Box<dyn Fn() -> bool> {
+    if let Some(name) = command.first().cloned() {
+        return Box::new(move || command_runs_python(name.as_ref()));
+    }
+    let named = named.to_vec();
+    Box::new(move || {
+        let files = &mut MappedFiles::default();
+        named.iter().any(|&pid| LoadedPython::of(pid, files).is_some_and(|it| it.is_exported))
+            && named.iter().all(|&pid| Injector::open(pid).is_ok())
+    })
 }
 
 fn describe_machine() -> Info {

@@ -1,7 +1,10 @@
 //! Copies the stack of another process's thread.
 
+use super::python;
 use super::stop::while_stopped;
 use crate::attach::explain_denial;
+use crate::mapped::MappedFiles;
+use crate::runtimes::LoadedPython;
 use crate::{Error, drain, procfs, signals};
 use std::fs::File;
 use std::io::Read;
@@ -47,10 +50,11 @@ pub struct ProcessMemory {
     /// Where each of its mappings ends, in order.
     ends: Vec<u64>,
     is_32_bit: bool,
+    python: Option<LoadedPython>,
 }
 
 impl ProcessMemory {
-    pub fn open(pid: u32) -> Result<Self, Error> {
+    pub fn open(pid: u32, files: &mut MappedFiles) -> Result<Self, Error> {
         const CLASS_32: u8 = 1;
         let tid = procfs::live_thread(pid);
         let denied = |cause| explain_denial(pid, tid, &cause);
@@ -61,7 +65,7 @@ impl ProcessMemory {
         let program = File::open(procfs::Task::Id(tid).path("exe"));
         let class = program.and_then(|mut it| it.read_exact(&mut header)).map(|()| header[4]);
         let is_32_bit = class.map_or(usize::BITS == 32, |class| class == CLASS_32);
-        Ok(Self { pid, file, ends, is_32_bit })
+        Ok(Self { pid, file, ends, is_32_bit, python: LoadedPython::of(tid, files) })
     }
 
     /// Whether its system calls have the numbers that ours do.
@@ -81,7 +85,7 @@ impl ProcessMemory {
         let value =
             |number| (number == tracewright_unwind::stack_pointer(Arch::HOST)).then_some(sp);
         let (mask, values) = registers_as_sampled(Arch::HOST, pc, value)?;
-        let copy = ThreadCopy { call, switches, ..self.copy(mask, values, MAX_ASLEEP_BYTES)? };
+        let copy = ThreadCopy { call, switches, ..self.copy(tid, mask, values, MAX_ASLEEP_BYTES)? };
         copy.is_current(tid).then_some(copy)
     }
 
@@ -94,7 +98,7 @@ impl ProcessMemory {
         }
         let copy = || {
             drain::raise_priority();
-            let read = |mask, values| self.copy(mask, values, MAX_STOPPED_BYTES);
+            let read = |mask, values| self.copy(tid, mask, values, MAX_STOPPED_BYTES);
             while_stopped(Thread { pid: self.pid, tid }, read).map(Option::flatten)
         };
         // Whatever goes wrong, the end of its tracer lets the thread go.
@@ -102,7 +106,13 @@ impl ProcessMemory {
         signals::defer_suspension(on_own_thread).expect("copying does not panic")
     }
 
-    fn copy(&self, register_mask: u64, registers: Vec<u64>, limit: u64) -> Option<ThreadCopy> {
+    fn copy(
+        &self,
+        tid: u32,
+        register_mask: u64,
+        registers: Vec<u64>,
+        limit: u64,
+    ) -> Option<ThreadCopy> {
         let place @ (_, sp) = pc_and_sp(Arch::HOST, register_mask, &registers)?;
         let end = self.ends.get(self.ends.partition_point(|&end| end <= sp));
         let size = end.map_or(0, |end| end - sp);
@@ -117,7 +127,13 @@ impl ProcessMemory {
             stack,
             hit_limit,
         };
-        Some(ThreadCopy { user, place, call: None, switches: None })
+        let frames = self.python.as_ref().map(|it| python::frames(it, &self.file, self.pid, tid));
+        Some(ThreadCopy {
+            user: user.with(frames.unwrap_or_default()),
+            place,
+            call: None,
+            switches: None,
+        })
     }
 }
 

@@ -4,15 +4,17 @@
 //! then not disturbed at all. Any other is stopped, by itself, for as long as a copy takes.
 
 mod copy;
+mod python;
 #[cfg_attr(not(target_arch = "x86_64"), path = "stop_elsewhere.rs")]
 mod stop;
 
 pub use copy::{ProcessMemory, ThreadCopy};
 
+use crate::live_host::THIS_MACHINE;
 use crate::machine::architecture;
 use crate::running::{allow_more_descriptors, find_processes};
 use crate::watcher::Watcher;
-use crate::{Error, procfs};
+use crate::{Error, clock, procfs};
 use std::convert::Infallible;
 use std::sync::mpsc;
 use tracewright_abi::RuntimeAddress;
@@ -66,10 +68,11 @@ impl Snapshot {
         let (sender, messages) = mpsc::channel();
         let writer = Writer::without_file(Box::new(move |message| drop(sender.send(message))))?;
         let mut converter = Converter::new(writer, architecture()?.0, KernelSymbols::OtherKernel);
+        converter.go_live(THIS_MACHINE);
         let mut watcher = Watcher::new();
         let mut threads = Vec::new();
         for pid in pids {
-            let memory = ProcessMemory::open(pid)?;
+            let memory = ProcessMemory::open(pid, &mut watcher.files)?;
             watcher.records_so_far(pid, 0)?.into_iter().for_each(|record| converter.take(record));
             let all = procfs::threads(pid).into_iter().map(|tid| Thread { pid, tid });
             threads.extend(all.filter_map(|thread| look_at(thread, &memory, &mut converter)));
@@ -127,6 +130,7 @@ fn look_at(
             Err(cause) => converter.writer().warn(Diagnostic::new(cause.to_string(), "try again")),
         }
     }
+    converter.set_time(clock::now());
     let stack = match &copy {
         Some(copy) => converter.stack(pid, &copy.user, false, |_| {}),
         None => StackId::empty(StackEnd::NotRecorded),

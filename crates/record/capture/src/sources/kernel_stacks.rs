@@ -42,8 +42,8 @@ impl KernelStacks {
         earlier: Option<SwitchStack>,
         converter: &mut Converter,
     ) -> SwitchStack {
-        let stack = if let UserState::Walked(frames) = user {
-            let walked = converter.walked_stack(pid, frames);
+        let stack = if let UserState::Walked(_) = user.native() {
+            let walked = converter.walked_stack(pid, user);
             if walked.is_none() {
                 self.stop_walking(pid);
             }
@@ -52,7 +52,10 @@ impl KernelStacks {
         } else {
             let id = converter.stack(pid, user, false, |_| {});
             self.teach(pid, user, id, converter);
-            SwitchStack { id, is_whole: !matches!(user, UserState::Copy { hit_limit: true, .. }) }
+            SwitchStack {
+                id,
+                is_whole: !matches!(user.native(), UserState::Copy { hit_limit: true, .. }),
+            }
         };
         if let Some((check, earlier)) = self.check.as_mut().zip(earlier)
             && earlier.is_whole

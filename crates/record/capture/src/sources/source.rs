@@ -9,6 +9,7 @@ use std::rc::Rc;
 use tracewright_channel::locks::Locks;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Writer};
+use tracewright_uprobe::ProcessTable;
 
 /// One kind of recording. Sources share two collectors, perf events and the agent, so few open
 /// anything themselves. The session calls each method on all sources before it calls the next.
@@ -65,6 +66,10 @@ pub struct Needs {
     pub(crate) is_wide: bool,
     /// The moments at which threads leave a CPU and get one.
     pub(crate) context_switches: bool,
+    /// A source has a program of its own in the kernel that takes stacks.
+    pub(crate) other_kernel_stacks: bool,
+    /// Tells whether the program runs a CPython that the agent can read. Finding that out takes time.
+    pub(crate) agent_can_read_python: Box<dyn Fn() -> bool>,
     /// The recording fails if perf events are denied.
     pub(crate) requires_perf: bool,
     pub(crate) agent_use: AgentUse,
@@ -82,6 +87,8 @@ impl Needs {
             refusal: None,
             is_wide: false,
             context_switches: false,
+            other_kernel_stacks: false,
+            agent_can_read_python: Box::new(|| false),
             requires_perf: false,
             agent_use: AgentUse::None,
             agent,
@@ -103,6 +110,8 @@ pub struct PerfAccess {
     /// This user may sample the kernel.
     pub(crate) sees_kernel: bool,
     pub(crate) sees_wake_ups: bool,
+    /// Their samples have Python's frames.
+    pub(crate) reads_python: bool,
 }
 
 /// What a source needs, to open something of its own.
@@ -110,6 +119,8 @@ pub struct Opening<'a> {
     /// The processes that were running already. There are none if a command is to be started.
     pub(crate) running: &'a [u32],
     pub(crate) outbox: &'a Outbox,
+    /// The processes that have a runtime, if the kernel is told of them.
+    pub(crate) processes: Option<&'a ProcessTable>,
 }
 
 /// What the session has opened, for stages to use.

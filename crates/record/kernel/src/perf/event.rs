@@ -109,6 +109,18 @@ impl Event {
         }
     }
 
+    /// The id that its records carry.
+    pub fn id(&self) -> io::Result<u64> {
+        const IOC_ID: u32 = 7;
+        let mut id = 0_u64;
+        let request = libc::_IOR::<*mut u64>(GROUP, IOC_ID);
+        // SAFETY: the request writes eight bytes at the address.
+        match unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut id) } {
+            0 => Ok(id),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
     /// Has a BPF program decide which samples are taken. Copies that are inherited later run it too.
     pub fn set_filter(&self, program: BorrowedFd) -> io::Result<()> {
         self.ioctl(libc::_IOW::<u32>(GROUP, IOC_SET_BPF), program.as_raw_fd())

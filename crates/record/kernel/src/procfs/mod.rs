@@ -26,7 +26,7 @@ pub use process::{
     Auxv, MemoryAccess, comm, command_line, environment_variable, executable, is_exiting_alone,
     is_valgrind, open_memory, owner,
 };
-pub use stat::{cpu_time, is_asleep, is_running, is_stopped, state};
+pub use stat::{age, cpu_time, is_asleep, is_running, is_stopped, state};
 pub use status::{Seccomp, SeccompMode, Status, UserIds};
 pub use system::{
     clock_source_is_tsc, kallsyms, kernel_sysctl, online_cpus, open_kcore, parse_cpu_list,

@@ -74,6 +74,14 @@ pub fn cpu_time(pid: u32) -> Option<u64> {
     Some(ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second()))
 }
 
+/// How many nanoseconds ago the process was made, to within a clock tick.
+pub fn age(pid: u32) -> Option<u64> {
+    let ticks = Stat::of_thread(pid)?.start_time;
+    let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    let uptime = uptime.tv_sec as u64 * 1_000_000_000 + uptime.tv_nsec as u64;
+    Some(uptime.saturating_sub(ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second())))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,6 +24,8 @@ enum Immediate {
     Map = 1,
     /// The descriptor of an array, which it replaces with the address of the first value.
     MapValue = 2,
+    /// The distance to one of the program's own functions, which it replaces with that function.
+    Function = 4,
 }
 
 /// Calls take their arguments in `R1` to `R5`, clobber those, and return in `R0`. The other
@@ -84,6 +86,7 @@ pub enum Arithmetic {
 pub enum Condition {
     Equal = 0x10,
     Above = 0x20,
+    AtLeast = 0x30,
     NotEqual = 0x50,
     AtLeastSigned = 0x70,
     Below = 0xa0,
@@ -105,6 +108,8 @@ pub struct Assembler {
     code: Vec<u64>,
     labels: Vec<usize>,
     jumps: Vec<(usize, Label)>,
+    /// The instructions that refer to a function.
+    references: Vec<(usize, Label)>,
 }
 
 impl Assembler {
@@ -171,6 +176,19 @@ impl Assembler {
         self.emit(opcode::CALL, 0, 0, 0, helper as i32);
     }
 
+    /// Calls one of the program's own functions. Those follow the end of its main one.
+    pub fn call_function(&mut self, function: Label) {
+        const OWN_FUNCTION: u8 = 1;
+        self.references.push((self.code.len(), function));
+        self.emit(opcode::CALL, 0, OWN_FUNCTION, 0, 0);
+    }
+
+    /// Loads a reference to such a function, as helpers take it.
+    pub fn set_function(&mut self, to: Register, function: Label) {
+        self.references.push((self.code.len(), function));
+        self.emit_wide(to, Immediate::Function, 0);
+    }
+
     /// Returns zero, which tells the kernel to keep the probe, and to make no perf sample.
     pub fn exit(&mut self) {
         self.exit_with(0);
@@ -219,6 +237,9 @@ impl Assembler {
             let distance = i16::try_from(self.labels[to.0].cast_signed() - from.cast_signed() - 1);
             let distance = distance.expect("jumps stay within one step").cast_unsigned();
             self.code[from] |= u64::from(distance) << 16;
+        }
+        for (from, to) in self.references {
+            self.code[from] |= (self.labels[to.0].wrapping_sub(from + 1) as u64) << 32;
         }
         self.code
     }

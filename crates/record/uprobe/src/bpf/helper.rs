@@ -26,4 +26,5 @@ pub enum Helper {
     GetCurrentTaskBtf = 158,
     GetAttachCookie = 174,
     TaskPtRegs = 175,
+    Loop = 181,
 }

@@ -22,5 +22,6 @@ pub const TOUCHED_BYTE: i16 = -64;
 pub const TASK: i16 = -72;
 /// The first of the words that a part of one program may use as it likes. They go down to -255.
 pub const OWN: i16 = -80;
-/// A thread's value in that map, of up to 256 bytes.
-pub const THREAD_VALUE: i16 = -512;
+/// A thread's value in that map, of up to 128 bytes. The rest of the stack is left to the functions that
+/// a program calls.
+pub const THREAD_VALUE: i16 = -384;

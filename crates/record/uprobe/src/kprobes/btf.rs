@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
+const HEADER_SIZE: usize = 24;
 const FOLDER: &str = "/sys/kernel/btf";
 /// How many typedefs, arrays or nameless members are followed. The limit ends a cycle in damaged data.
 const MAX_DEPTH: usize = 16;
@@ -83,10 +86,55 @@ pub struct Btf {
     named: Vec<(u32, TypeId)>,
 }
 
+fn words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect()
+}
+
+/// Where a file with this header has its types, and its strings.
+fn sections(header: &[u8]) -> Option<[Range<usize>; 2]> {
+    let [_, size, types_at, types_size, strings_at, strings_size] =
+        words(header.get(..HEADER_SIZE)?)[..]
+    else {
+        return None;
+    };
+    let section = |at: u32, length: u32| {
+        let start = size.checked_add(at)?;
+        Some(start as usize..start.checked_add(length)? as usize)
+    };
+    Some([section(types_at, types_size)?, section(strings_at, strings_size)?])
+}
+
 impl Btf {
     /// Reads the types of the kernel's own image.
     pub fn of_kernel() -> Self {
         Self::default().with_file("vmlinux")
+    }
+
+    /// Reads only the first of those, which takes a twentieth of the time. The core structures are there.
+    pub fn start_of_kernel() -> Self {
+        const SIZE: usize = 128 << 10;
+        let read = || {
+            let file = fs::File::open(format!("{FOLDER}/vmlinux")).ok()?;
+            let mut header = [0; HEADER_SIZE];
+            file.read_exact_at(&mut header, 0).ok()?;
+            let [types, strings] = sections(&header)?.map(|section| {
+                let mut bytes = vec![0; section.len().min(SIZE)];
+                file.read_exact_at(&mut bytes, section.start as u64).ok().map(|()| bytes)
+            });
+            Some(Self::default().with_sections(&types?, &strings?))
+        };
+        read().unwrap_or_default()
+    }
+
+    /// The offset in bytes of a member of a structure, or of a member of that, and so on.
+    pub fn offset_of(&self, structure: &str, path: &[&str]) -> Option<u32> {
+        let mut type_id = self.type_named(structure)?;
+        let each = path.iter().map(|name| {
+            let member = self.members(type_id).into_iter().find(|member| member.name == *name)?;
+            type_id = member.type_id;
+            Some(member.bit_offset / 8)
+        });
+        each.sum()
     }
 
     /// Reads the types of a loaded module. `self` has to be the kernel's, since a module's numbers
@@ -103,26 +151,21 @@ impl Btf {
 
     /// Parses BTF that extends this one. Returns `None` if it is damaged.
     fn with(&self, bytes: &[u8]) -> Option<Self> {
-        let words = |bytes: &[u8]| -> Vec<u32> {
-            bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect()
-        };
-        let [_, header, types_at, types_size, strings_at, strings_size] =
-            words(bytes.get(..24)?)[..]
-        else {
-            return None;
-        };
-        let section = |at: u32, size: u32| {
-            bytes.get(header as usize..)?.get(at as usize..)?.get(..size as usize)
-        };
+        let [types, strings] = sections(bytes)?.map(|section| bytes.get(section));
+        Some(self.with_sections(types?, strings?))
+    }
+
+    /// A last type that is cut short is left out.
+    fn with_sections(&self, types: &[u8], strings: &[u8]) -> Self {
         let mut all = Self {
             entries: self.entries.clone(),
-            words: [self.words.clone(), words(section(types_at, types_size)?)].concat(),
-            strings: [&self.strings, section(strings_at, strings_size)?].concat(),
+            words: [self.words.clone(), words(types)].concat(),
+            strings: [&self.strings, strings].concat(),
             functions: HashMap::new(),
             named: self.named.clone(),
         };
         let mut at = self.words.len();
-        while let Some(&[name, info, size_or_type]) = all.words.get(at..)?.first_chunk() {
+        while let Some(&[name, info, size_or_type]) = all.words[at..].first_chunk() {
             let kind = info >> 24 & 0x1f;
             let count = (info & 0xffff) as usize;
             let more_words = match kind {
@@ -132,6 +175,9 @@ impl Btf {
                 kind::STRUCTURE | kind::UNION | kind::SECTION | kind::WIDE_ENUM => 3 * count,
                 _ => 0,
             };
+            if at + 3 + more_words > all.words.len() {
+                break;
+            }
             all.entries.push(Entry { kind, size_or_type, more: (at + 3, at + 3 + more_words) });
             at += 3 + more_words;
             match kind {
@@ -142,7 +188,7 @@ impl Btf {
                 _ => {}
             }
         }
-        Some(all)
+        all
     }
 
     fn string(&self, at: u32) -> &str {

@@ -3,6 +3,7 @@
 //! `Context` points to the thread's [`ThreadState`], `Record` to the CPU's scratch memory, and `Entry`
 //! to the call's plan.
 
+use crate::ProcessTable;
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
 use crate::bpf::helper::Helper;
 use crate::bpf::translate::{choose_wakeup, count};
@@ -20,6 +21,8 @@ pub struct Environment<'a> {
     pub scratch: &'a OwnedFd,
     pub rules: Option<&'a OwnedFd>,
     pub with_stacks: bool,
+    /// `None` unless stacks get their extras.
+    pub processes: Option<&'a ProcessTable>,
 }
 
 /// A thread's value in the map of the scope.
@@ -55,6 +58,7 @@ pub mod record {
     pub const FRAMES: u32 = 1;
     pub const STACK_BYTES: u32 = 2;
     pub const REGISTERS: u32 = 3;
+    pub const EXTRAS: u32 = 4;
 }
 
 /// Where a record's own bytes start.

@@ -14,7 +14,7 @@ pub use convention::{FIRST_AT_RETURN, argument_offset, narrow_arch};
 use crate::poller::RingPoller;
 use crate::ring::{Hit, Ring};
 use crate::scope::{Filter, Scope};
-use crate::{Settings, WalkRules, refusal, registers, support};
+use crate::{ProcessTable, Settings, WalkRules, refusal, registers, support};
 use layout::{Environment, SCRATCH_SIZE, ThreadState, record};
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
@@ -29,6 +29,8 @@ use tracewright_kernel::bpf::{self, MapSpec, ProgramKind};
 pub enum SyscallRecord<'a> {
     /// A call's entry or its return.
     Step(&'a [u8]),
+    /// The next [extras](tracewright_channel::extras) of the stack that follows.
+    Extras(&'a [u8]),
     /// The frames of a stack that the kernel has walked, innermost first.
     Frames(&'a [u8]),
     /// The next bytes of a stack that it has copied.
@@ -86,6 +88,7 @@ impl SyscallTracer {
     pub fn start(
         scope: Scope,
         plans: &[CallPlan],
+        processes: Option<&ProcessTable>,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Result<Self, Diagnostic> {
         let ring = Ring::new(Settings::default().ring_bytes).map_err(refusal::of_bpf)?;
@@ -99,7 +102,7 @@ impl SyscallTracer {
         let mut links = Vec::new();
         let mut loaded = Vec::new();
         // Returns come first, so that no entry goes without its own.
-        let makers: [fn(&Environment) -> Vec<u64>; 2] = [programs::at_return, programs::at_entry];
+        let makers: [fn(&Environment) -> _; 2] = [programs::at_return, programs::at_entry];
         for (make, tracepoint) in makers.into_iter().zip([c"sys_exit", c"sys_enter"]) {
             let scratch = MapSpec::PerCpuValue { size: SCRATCH_SIZE as u32 };
             let environment = Environment {
@@ -109,8 +112,11 @@ impl SyscallTracer {
                 scratch: &bpf::create_map(scratch).map_err(refusal::of_bpf)?,
                 rules: rules.as_ref().map(|rules| &rules.map),
                 with_stacks,
+                processes: processes.filter(|_| with_stacks),
             };
-            let program = bpf::load_program(&make(&environment), ProgramKind::RawTracepoint);
+            // A kernel before 5.17 refuses the code for extras.
+            let program = make(&environment)
+                .or_else(|_| make(&Environment { processes: None, ..environment }));
             let program = program.map_err(refusal::of_bpf)?;
             let link = bpf::attach_raw_tracepoint(program.as_fd(), tracepoint);
             links.push(link.map_err(refusal::of_bpf)?);
@@ -126,6 +132,7 @@ impl SyscallTracer {
         self.ring.drain_until(time, |hit| {
             let record = match hit.site {
                 record::STEP => SyscallRecord::Step(hit.snapshot),
+                record::EXTRAS => SyscallRecord::Extras(hit.snapshot),
                 record::FRAMES => SyscallRecord::Frames(hit.snapshot),
                 record::STACK_BYTES => SyscallRecord::StackBytes(hit.snapshot),
                 _ => SyscallRecord::Registers(SavedRegisters(hit.snapshot)),

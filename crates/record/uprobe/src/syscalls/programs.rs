@@ -9,12 +9,16 @@ use crate::bpf::assembler::{
 };
 use crate::bpf::helper::Helper;
 use crate::bpf::stack;
+use crate::extras::{ExtrasCode, Output};
 use crate::registers;
 use crate::ring::Header;
 use crate::scope::MEMBER;
+use std::io;
 use std::mem::offset_of;
+use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 use tracewright_channel::syscalls::{ROWS, StepHeader, flag, step, when};
+use tracewright_kernel::bpf::{self, ProgramKind};
 
 /// The address of `pt_regs`, which is the first argument of both tracepoints.
 const SAVED_AT: i16 = memory::FREE;
@@ -26,8 +30,12 @@ const STEP_FLAGS: i16 = memory::FREE - 24;
 const WORD: i16 = size_of::<usize>() as i16;
 const ARGUMENTS: i16 = BODY + size_of::<StepHeader>() as i16;
 
-pub fn at_entry(environment: &Environment) -> Vec<u64> {
+pub fn at_entry(environment: &Environment) -> io::Result<OwnedFd> {
     let mut code = Assembler::default();
+    let output = Output::Ring(environment.maps, record::EXTRAS);
+    let extras =
+        environment.processes.map(|table| ExtrasCode::new(&mut code, table, output, false));
+    let extras = extras.transpose()?;
     let is_member = code.label();
     start(&mut code, environment);
     find_scratch(&mut code, environment);
@@ -51,13 +59,18 @@ pub fn at_entry(environment: &Environment) -> Vec<u64> {
     send_step(&mut code, environment);
     if environment.with_stacks {
         exit_unless_plan_has(&mut code, flag::WITH_STACK);
+        if let Some(extras) = &extras {
+            code.set(R1, Record);
+            extras.call(&mut code);
+        }
         stacks::send_stack(&mut code, environment);
     }
     code.exit();
-    code.assemble()
+    extras.iter().for_each(|extras| extras.place_functions(&mut code));
+    bpf::load_program(&code.assemble(), ProgramKind::RawTracepoint)
 }
 
-pub fn at_return(environment: &Environment) -> Vec<u64> {
+pub fn at_return(environment: &Environment) -> io::Result<OwnedFd> {
     let mut code = Assembler::default();
     let [has_entered, is_known, has_failed] = [(); 3].map(|()| code.label());
     start(&mut code, environment);
@@ -103,7 +116,7 @@ pub fn at_return(environment: &Environment) -> Vec<u64> {
     code.store(Eight, Frame, WANTED, R2);
     send_step(&mut code, environment);
     code.exit();
-    code.assemble()
+    bpf::load_program(&code.assemble(), ProgramKind::RawTracepoint)
 }
 
 /// Exits outside the scope. It sets `Context`, and keeps the tracepoint's second argument as the result.
@@ -116,7 +129,7 @@ fn start(code: &mut Assembler, environment: &Environment) {
     code.set(Context, R0);
 }
 
-fn look_up(code: &mut Assembler, array: &std::os::fd::OwnedFd, index: Register) {
+fn look_up(code: &mut Assembler, array: &OwnedFd, index: Register) {
     code.store(Four, Frame, INDEX, index);
     code.set_map(R1, array);
     code.set_sum(R2, Frame, INDEX);
@@ -290,4 +303,5 @@ fn send_step(code: &mut Assembler, environment: &Environment) {
     code.place(done);
 }
 
-const _: () = assert!(STEP_FLAGS > stack::THREAD_VALUE + 256);
+const _: () =
+    assert!(STEP_FLAGS > stack::THREAD_VALUE + size_of::<super::layout::ThreadState>() as i16);

@@ -1,5 +1,6 @@
 //! Follows the recording, and adds it up in slices of time.
 
+use crate::input::FrameChoice;
 use crate::selectors::nanoseconds;
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -40,10 +41,17 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(messages: Receiver<TapMessage>, interval: Duration, window: Duration) -> Self {
+    pub fn new(
+        messages: Receiver<TapMessage>,
+        interval: Duration,
+        window: Duration,
+        frames: FrameChoice,
+    ) -> Self {
+        let mut follower = Follower::default();
+        frames.apply(follower.recording_mut());
         Self {
             messages,
-            follower: Follower::default(),
+            follower,
             interval: nanoseconds(interval),
             window: nanoseconds(window),
             slices: VecDeque::new(),

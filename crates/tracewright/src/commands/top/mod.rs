@@ -11,6 +11,7 @@ mod table;
 
 use super::record::subject;
 use crate::failure::Failure;
+use crate::input::FrameChoice;
 use crate::selectors::{duration, size};
 use crate::terminal::{Terminal, notices};
 use crate::weight::{WeightName, find_metric};
@@ -55,6 +56,8 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "4M")]
     ring: usize,
     #[command(flatten)]
+    frames: FrameChoice,
+    #[command(flatten)]
     subject: subject::Flags,
 }
 
@@ -80,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
     let title = subject::describe(&target);
     let (started, await_start) = mpsc::channel::<()>();
     let follower = std::thread::spawn(move || {
-        let mut feed = Feed::new(messages, arguments.interval, window);
+        let mut feed = Feed::new(messages, arguments.interval, window, arguments.frames);
         let mut show = || {
             feed.take_until(|| await_start.try_recv() != Err(mpsc::TryRecvError::Empty));
             if feed.has_ended() && feed.recording().info.machine.is_empty() {

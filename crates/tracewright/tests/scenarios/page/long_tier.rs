@@ -32,12 +32,7 @@ fn write_recording(file: File) {
     let module =
         writer.add_module(&Module { kind: ModuleKind::Elf, path: "/large".into(), build_id: None });
     let frames = Vec::from_iter((0..32).map(|address| {
-        let frame = writer.intern_frame(Frame {
-            module,
-            address,
-            is_return_address: false,
-            guessed: false,
-        });
+        let frame = writer.intern_frame(Frame::new(module, address, false));
         let function = format!("step_{address}").into();
         writer.name_frame(frame, &[Name { function, ..Name::default() }]);
         frame

@@ -70,7 +70,7 @@ impl Shop {
         let module = if places[0].1 == 0 { self.libc } else { self.program };
         self.next_address += 1;
         let address = self.next_address;
-        let frame = Frame { module, address, is_return_address: false, guessed: false };
+        let frame = Frame::new(module, address, false);
         let frame = self.writer.intern_frame(frame);
         let name = |&(function, line): &(&str, u32)| Name {
             function: function.into(),

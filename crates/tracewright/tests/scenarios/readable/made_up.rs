@@ -57,7 +57,7 @@ impl MadeUp {
     fn push(&mut self, stack: StackId, Call { module, function, lines }: Call) -> StackId {
         self.clock += 1;
         let module = self.module(module);
-        let frame = Frame { module, address: self.clock, is_return_address: false, guessed: false };
+        let frame = Frame::new(module, self.clock, false);
         let frame = self.writer.intern_frame(frame);
         let file = lines.map(|_| self.source.as_str().into());
         let declaration = lines.map(|[declared, _]| Declaration {

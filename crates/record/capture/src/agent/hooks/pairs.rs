@@ -164,7 +164,7 @@ fn frame_at(place: Place, planner: &Planner, sink: &mut Sink) -> FrameId {
     for path in &module.paths {
         sink.writer.add_module_alias(id, &path.to_string_lossy());
     }
-    let frame = Frame { module: id, address, is_return_address, guessed: is_indirect };
+    let frame = Frame { guessed: is_indirect, ..Frame::new(id, address, is_return_address) };
     let Some(name) = module.name_at(place.instruction()) else {
         return sink.modules.frame(sink.writer, frame);
     };

@@ -3,7 +3,7 @@
 //! Each function here has one caller, the loop over messages, and the hot ones are inlined into it.
 
 use super::{Limit, Message, MessageDecoder};
-use crate::agent::body::{StackCopy, words_of};
+use crate::agent::body::{StackCopy, read_extras, words_of};
 use crate::agent::hooks::{CallWriter, CapturedValues, Hooks, PointHit, write_point};
 use crate::agent::stacks::write_event;
 use crate::agent::types::Shape;
@@ -191,9 +191,13 @@ pub(super) fn read_sample(
 ) -> Result<(), Short> {
     let mut body = Fields(message.body);
     let header = SampleHeader::decode(&mut words_of(&mut body)).ok_or(Short)?;
-    let outer_stack = Some((header.outer_start, body.take(header.outer_length)?.into()));
-    let user = StackCopy::read(&mut body)?.user;
-    let sample = Sample { weight: header.weight, user, outer_stack, ..Sample::default() };
+    let mut extras = read_extras(body.take(header.extras_length)?, thread, sink)?;
+    let outer_stack = body.take(header.outer_length)?;
+    extras
+        .memory
+        .extend((!outer_stack.is_empty()).then(|| (header.outer_start, outer_stack.into())));
+    let user = StackCopy::read(&mut body)?.user.with(extras);
+    let sample = Sample { weight: header.weight, user, is_agents: true, ..Sample::default() };
     sink.push(InputRecord { time, thread, kind: Kind::Sample(Box::new(sample)) });
     Ok(())
 }

@@ -36,8 +36,13 @@ impl Source for CpuSource {
     }
 
     fn adapt(&mut self, perf: Result<PerfAccess, &Diagnostic>, needs: &mut Needs, info: &mut Info) {
+        let may_choose = needs.engine == Engine::Auto && !needs.is_wide;
         let cause = match perf {
             _ if needs.engine == Engine::Agent => "`--engine agent` was given".into(),
+            Ok(perf) if !perf.reads_python && may_choose && (needs.agent_can_read_python)() => {
+                needs.sample_frequency = None;
+                "only root's perf events can read Python's frames".into()
+            }
             Ok(perf) => return info.sample_period = perf.sample_period,
             Err(denial) => self.denial.insert(denial.clone()).message.clone(),
         };

@@ -1,6 +1,7 @@
 //! Follows each wait for a lock from its start to its end, and blames it on the holders.
 
 use super::deadlock;
+use super::gil::GilWaits;
 use super::holders::restore_holder;
 use super::names::{Key, Names, kind_of};
 use super::queue::{Blame, Hold, Queue, Waiter};
@@ -30,6 +31,7 @@ pub struct Contention {
     last_woken: FxHashMap<Thread, (Key, u64)>,
     /// The semaphores that have been seen to serve as locks.
     lock_like: FxHashSet<Origin>,
+    gil_waits: GilWaits,
 }
 
 impl Contention {
@@ -42,6 +44,7 @@ impl Contention {
             futex_aliases: FxHashMap::default(),
             last_woken: FxHashMap::default(),
             lock_like: FxHashSet::default(),
+            gil_waits: GilWaits::default(),
         }
     }
 
@@ -272,6 +275,12 @@ impl Contention {
 
     fn end_thread(&mut self, time: u64, thread: Thread, converter: &mut Converter) {
         self.last_woken.remove(&thread);
+        self.gil_waits.end_waits(
+            time,
+            |other| other == thread,
+            Some(self.table),
+            converter.writer(),
+        );
         if let Some(waiter) = self.waiters.get(&thread) {
             self.table.queue(waiter.queue).leave(false);
             // Its process is ending, and a cycle would be gone with the first thread.
@@ -337,7 +346,11 @@ impl Contention {
 impl Stage for Contention {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
-            Item::Wait(message) => message.unwound = self.take_message(message, converter),
+            Item::Wait(message) => {
+                if !self.gil_waits.take(message, converter) {
+                    message.unwound = self.take_message(message, converter);
+                }
+            }
             &mut Item::Record(InputRecord { time, thread, ref kind }) => match kind {
                 Kind::Fork { parent } if parent.pid != thread.pid => {
                     self.names.fork(time, thread.pid, parent.pid)
@@ -358,6 +371,7 @@ impl Stage for Contention {
             .copied()
             .collect();
         threads.into_iter().for_each(|thread| self.end_thread(time, thread, converter));
+        self.gil_waits.end_waits(time, |it| it.pid == pid, Some(self.table), converter.writer());
         self.write_given_up(|thread| thread.pid == pid, converter.writer());
         self.names.end_process(time, pid, converter.writer());
     }
@@ -381,6 +395,7 @@ impl Stage for Contention {
 
     fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
         self.end_waits(time, |_| true, converter);
+        self.gil_waits.end_waits(time, |_| true, None, converter.writer());
         self.write_held_back(converter);
         self.write_counts(time, converter);
     }

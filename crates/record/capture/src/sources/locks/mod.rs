@@ -2,6 +2,7 @@
 
 mod contention;
 mod deadlock;
+mod gil;
 mod holders;
 mod names;
 mod queue;

@@ -9,7 +9,7 @@ use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_channel::rules::KnownFrame;
 use tracewright_channel::syscalls::step;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Converter, UserState, registers_as_sampled};
+use tracewright_ingest::{Converter, Extras, UserState, registers_as_sampled};
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
 use tracewright_uprobe::syscalls::{SavedRegisters, SyscallRecord, SyscallTracer};
 
@@ -18,6 +18,8 @@ pub struct KernelSteps {
     stacks: KernelStacks,
     /// The part of each thread's stack that has come so far.
     copies: FxHashMap<Thread, Vec<u8>>,
+    /// The extras of the stack that is coming for each thread.
+    extras: FxHashMap<Thread, Extras>,
     /// The threads whose latest entry was the agent's own, or one of a 32-bit program.
     oddities: FxHashMap<Thread, Oddity>,
     /// How many lost records have been written as such.
@@ -54,6 +56,7 @@ impl KernelSteps {
             stacks: KernelStacks::new(tracer.rules.clone()),
             tracer,
             copies: FxHashMap::default(),
+            extras: FxHashMap::default(),
             oddities: FxHashMap::default(),
             lost: 0,
             has_unknown_ids: false,
@@ -68,9 +71,10 @@ impl KernelSteps {
         threads: &mut Threads,
         converter: &mut Converter,
     ) {
-        let Self { tracer, stacks, copies, oddities, has_unknown_ids, .. } = self;
+        let Self { tracer, stacks, copies, extras, oddities, has_unknown_ids, .. } = self;
         tracer.drain_until(time, |hit, record| {
             let thread = Thread { pid: hit.pid, tid: hit.tid };
+            converter.set_time(hit.time);
             *has_unknown_ids |= hit.pid == 0;
             if hit.pid == 0 || only_pids.is_some_and(|pids| !pids.contains(&hit.pid)) {
                 return;
@@ -95,8 +99,17 @@ impl KernelSteps {
                             .extend(step.has(step::IS_NARROW).then_some((thread, Oddity::Narrow)));
                         threads.take(&step, None, converter.writer());
                     }
-                    // A copy whose end was lost.
+                    // A stack whose end was lost.
+                    extras.retain(|&owner, _| owner != thread);
                     return copies.retain(|&owner, _| owner != thread);
+                }
+                SyscallRecord::Extras(stream) => {
+                    let extras = extras.entry(thread).or_default();
+                    extras.read(stream).expect("the program writes whole entries");
+                    return extras
+                        .take_definitions(thread)
+                        .into_iter()
+                        .for_each(|it| converter.take(it));
                 }
                 _ if oddity == Some(Oddity::Agents) => return,
                 SyscallRecord::StackBytes(bytes) => {
@@ -109,6 +122,7 @@ impl KernelSteps {
                 }
             };
             if let Some(user) = user {
+                let user = user.with(extras.remove(&thread).unwrap_or_default());
                 threads.set_stack(thread, stacks.intern(hit.pid, &user, None, converter).id);
             }
         });
@@ -117,6 +131,7 @@ impl KernelSteps {
     pub fn forget(&mut self, thread: Thread) {
         self.oddities.remove(&thread);
         self.copies.remove(&thread);
+        self.extras.remove(&thread);
     }
 
     /// Writes the losses since the last time. `missed` are those that the ring does not know of.

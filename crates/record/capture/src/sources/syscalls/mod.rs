@@ -70,6 +70,7 @@ impl Source for SyscallSource {
             Ok(true) => {
                 self.uses_kernel = true;
                 needs.requires_perf = true;
+                needs.other_kernel_stacks |= self.with_stacks;
             }
             Ok(false) => {
                 let plans = self.options.plans(Arch::HOST, self.with_stacks);
@@ -96,7 +97,9 @@ impl Source for SyscallSource {
             pids => Scope::Processes(pids.into()),
         };
         let outbox = opening.outbox.clone();
-        let tracer = SyscallTracer::start(scope, &plans, move || _ = outbox.send(Message::Hurry))?;
+        let tracer = SyscallTracer::start(scope, &plans, opening.processes, move || {
+            _ = outbox.send(Message::Hurry)
+        })?;
         self.kernel = Some(KernelSteps::new(tracer));
         Ok(())
     }
