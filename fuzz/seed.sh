@@ -156,6 +156,45 @@ seed_binaries() {
 
 words() { for word; do printf '%b' "\\x$(printf %02x "$word")\\0\\0\\0\\0\\0\\0\\0"; done; }
 
+# A table of Go 1.20 with one function, `f`, whose tables of values are all the same.
+go_table() {
+    cat <<'END'
+.section .go.buildinfo, "a"; .byte 0
+.text; start: .fill 64, 1, 0x90
+.section .gopclntab, "a"
+table: .long 0xfffffff1; .byte 0, 0, 1, 8
+.quad 1, 1, start, names - table, units - table, names - table, values - table, index - table
+names: .asciz "f"
+units: .long 0
+values: .byte 0, 2, 32, 2, 32, 0
+index: .long 0, 16, 64, 0
+.long 0, 0, 0, 0, 1, 1, 1, 3, 0, 1; .byte 0, 0, 0, 4; .long 1, 1, 1, 0, 0, 0, 0
+.section .noptrdata, "aw"; .quad table, names; .fill 20, 8, 0; .quad start; .fill 17, 8, 0; .quad units
+END
+}
+
+# The first byte of each chooses its reader, as in targets/runtimes.rs.
+seed_runtimes() {
+    gcc -O2 "$programs/runtimes/jit.c" -o jit
+    for mode in map clock; do
+        local names
+        names=$(./jit "$mode")
+        { byte 0 && cat "$names"; } | keep runtimes "$mode"
+        rm "$names"
+    done
+    printf '\x00100 10 JS:*f /a b.js:1:2\n' | keep runtimes node
+    { byte 1 && head -c 1500 "$programs/runtimes/shop.py"; } | keep runtimes source
+    { byte 2 && for _ in {1..4}; do words {8..248..8}; done; } | keep runtimes memory
+    # A definition with its three parts, a thread, a frame and the end.
+    {
+        byte 3 && words 5 9
+        for text in f a.py '\xd9'; do words 0 && printf '\1\0\0\0\1\0\0\0%-8b' "$text"; done
+        words 1 0 0 2 9 4
+    } | keep runtimes extras
+    go_table | gcc -x assembler -static -nostdlib '-Wl,-n,-e,0' - -o go
+    { byte 4 && cat go; } | keep runtimes go
+}
+
 # An action of targets/channel.rs: its letter, and then numbers.
 act() {
     printf %s "$1"
@@ -188,7 +227,7 @@ play_calls() {
     for pair in 1 2 3; do act w 10 "$pair" $((9000 - 16 * pair)); done
     act w 11 2 8952 && act w 12 1 8900 && act w 16 0 8900 && act w 16 1 8900 "${stack[@]}"
     act w 13 0 8952 && act w 14 0 8960 && act w 10 1 8000 "${stack[@]}" && act w 15 0 8100
-    act t 1 && act w 13 0 8984 && act x && act w 18 0 1000 9000 8 4200 "${stack[@]}"
+    act t 1 && act w 13 0 8984 && act x && act w 18 0 1000 9000 8 0 4200 "${stack[@]}"
     act w 7 0 4200
 }
 
@@ -216,4 +255,4 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 build_programs
-for kind in recording ctf perf_data ld_profile texts binaries channel; do "seed_$kind"; done
+for kind in recording ctf perf_data ld_profile texts binaries runtimes channel; do "seed_$kind"; done

@@ -89,6 +89,7 @@ fuzz_target!(|input: &[u8]| {
     let Ok(binary) = Binary::from_bytes(input.to_vec(), "fuzzed".as_ref()) else { return };
     let module = ModuleFile::new(binary, DebugSearch::within(Some("/nonexistent".as_ref())));
     let functions = Functions::of(&module.binary, &module.search, true);
+    _ = (module.cpython(), module.go_threads());
     read_tables(&module.binary, &module.search);
     plan_hooks(&module.binary, &functions);
     UNWINDER.with_borrow_mut(|unwinder| unwind(&module, &functions, unwinder));

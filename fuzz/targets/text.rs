@@ -41,10 +41,9 @@ fn patterns(text: &str, name: &str) {
 }
 
 fn symbols(bytes: &[u8], name: &str) {
-    for map in [AddressMap::parse_kallsyms(bytes), AddressMap::parse_perf_map(bytes)] {
-        for address in [0, u64::MAX].into_iter().chain(map.address_of(name)) {
-            map.resolve(address);
-        }
+    let map = AddressMap::parse_kallsyms(bytes);
+    for address in [0, u64::MAX].into_iter().chain(map.address_of(name)) {
+        map.resolve(address);
     }
     let name = demangle(name);
     let other = String::from_utf8_lossy(bytes);

@@ -17,6 +17,7 @@ mod oracle;
 mod package;
 mod packages;
 mod process;
+mod runtimes;
 mod sweep;
 mod syscall_tables;
 mod test;

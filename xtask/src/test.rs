@@ -1,7 +1,8 @@
 //! `cargo xtask test`: the quick tier, which guards every change, and the long tier.
 
 use crate::{
-    cargo, consumers, guest, nextest, old_glibc, oracle, package, packages, process, sweep,
+    cargo, consumers, guest, nextest, old_glibc, oracle, package, packages, process, runtimes,
+    sweep,
 };
 use anyhow::{Result, ensure};
 use std::process::Command;
@@ -61,6 +62,9 @@ pub fn long() -> Result<()> {
 
 fn long_tests() -> Result<()> {
     packages::ensure(&["firefox-esr"])?;
+    if cfg!(target_arch = "x86_64") {
+        runtimes::ensure()?;
+    }
     let release = cargo::build_release()?;
     process::run(nextest_run()?.args(["--profile", "long"]).env("TRACEWRIGHT_RELEASE", release))
 }

@@ -1,4 +1,4 @@
-/* Spends a second in a library whose hot code is hand-written assembly. A macro chooses the library. */
+/* Spends half a second in a library whose hot code is hand-written assembly. A macro chooses the library. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +79,6 @@ int main(void)
     /* With a small size it runs once, for a tracer that steps through it. */
     do
         turn();
-    while (SIZE >= 1000 && clock() < CLOCKS_PER_SEC);
+    while (SIZE >= 1000 && clock() < CLOCKS_PER_SEC / 2);
     return 0;
 }

@@ -37,6 +37,28 @@ pub fn old_glibc_sysroot() -> PathBuf {
     tools_dir().join("glibc-2.17/x86_64-conda-linux-gnu/sysroot")
 }
 
+/// The builds of CPython that the long tier tries, as conda-forge's packages.
+pub const PYTHONS: [&str; 8] = [
+    "python=3.9",
+    "python=3.10",
+    "python=3.11",
+    "python=3.12",
+    "python=3.13",
+    "python=3.14",
+    "python-freethreading=3.13",
+    "python-freethreading=3.14",
+];
+
+/// Where one of [`PYTHONS`] is installed.
+pub fn python_prefix(package: &str) -> PathBuf {
+    tools_dir().join(package.replace('=', "-"))
+}
+
+/// The profiler that Python's stacks are compared with.
+pub fn py_spy() -> PathBuf {
+    tools_dir().join("py-spy/bin/py-spy")
+}
+
 /// The folder with DuckDB, Perfetto's schema and the Firefox Profiler, which read what we export.
 pub fn consumers_dir() -> PathBuf {
     tools_dir().join("consumers")

@@ -10,16 +10,22 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tracewright_testkit::program;
+use tracewright_testkit::{program, py_spy};
 
 /// The debug packages bring the inlined frames.
 pub const PACKAGES: &[&str] = &["libc6-dbg", "linux-perf", "python3", "python3-dbg"];
 pub const SAMPLES: Metric = Metric { heading: "samples", unit: 1.0 };
+/// Timed by the program, so a recorder's start and finish are left out.
+pub const PASS_TIME: Metric = Metric { heading: "ms a pass", unit: 1e6 };
 /// Every true report on the workload names it.
 pub const INTERPRETER_LOOP: &str = "_PyEval_EvalFrameDefault";
 
 const PYTHON: &str = "/usr/bin/python3";
 const SCRIPT: &str = "bench/workload.py";
+
+pub fn pass_time(run: &Run) -> Result<(Metric, f64)> {
+    Ok((PASS_TIME, run.number_after("ns per pass:")?))
+}
 
 #[derive(Clone, Copy, Hash)]
 pub struct Workload {
@@ -47,9 +53,21 @@ impl Workload {
         self.under(bench.tracewright("record"), output)
     }
 
+    /// With `--native`, it has both kinds of frame, as we do.
+    pub fn under_py_spy(self, output: &Path) -> Command {
+        let mut py_spy = Command::new(py_spy());
+        py_spy.args(["record", "--native", "--format", "raw", "--rate", &self.hertz.to_string()]);
+        self.launched_by(py_spy, output)
+    }
+
     fn under(self, mut recorder: Command, output: &Path) -> Command {
+        recorder.args(["-q", "-F", &self.hertz.to_string()]);
+        self.launched_by(recorder, output)
+    }
+
+    fn launched_by(self, mut recorder: Command, output: &Path) -> Command {
         let python = self.alone();
-        recorder.args(["-q", "-F", &self.hertz.to_string(), "-o"]).arg(output).arg("--");
+        recorder.arg("-o").arg(output).arg("--");
         recorder.arg(python.get_program()).args(python.get_args());
         recorder.envs(python.get_envs().filter_map(|(name, value)| Some((name, value?))));
         recorder
@@ -116,7 +134,7 @@ impl Recording {
             "`report` finds {samples} of the {expected} samples in {path}"
         );
         let mut report = bench.tracewright("report");
-        report.arg(&self.path);
+        report.arg("--interpreter-frames").arg(&self.path);
         Ok(Candidate::new(name, report, move |run| {
             run.text_after(INTERPRETER_LOOP)?;
             Ok(vec![(SAMPLES, samples)])

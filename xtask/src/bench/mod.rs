@@ -14,6 +14,7 @@ mod matrix;
 mod measure;
 mod page;
 mod print;
+mod python;
 mod record;
 mod report;
 mod scale;
@@ -37,6 +38,7 @@ use verdict::Verdict;
 const ALL: &[Benchmark] = &[
     report::BENCHMARK,
     record::BENCHMARK,
+    python::BENCHMARK,
     scale::BENCHMARK,
     events::BENCHMARK,
     print::BENCHMARK,

@@ -1,8 +1,7 @@
 //! What recording costs the program and the disk, beside perf.
 
-use super::cpython::{self, Recording, SAMPLES, Workload};
+use super::cpython::{self, PASS_TIME, Recording, SAMPLES, Workload, pass_time};
 use super::interleave::{Candidate, Measurements, Metric, Series, run_interleaved};
-use super::measure::Run;
 use super::verdict::{Target, Verdict};
 use super::{Bench, Benchmark};
 use anyhow::Result;
@@ -15,8 +14,6 @@ pub const BENCHMARK: Benchmark = Benchmark {
     run,
 };
 
-/// Timed by the program, so a recorder's start and finish are left out.
-const PASS_TIME: Metric = Metric { heading: "ms a pass", unit: 1e6 };
 const FILE_SIZE: Metric = Metric { heading: "file MB", unit: 1e6 };
 
 fn run(bench: &Bench) -> Result<Vec<Verdict>> {
@@ -53,10 +50,6 @@ fn compare(bench: &Bench, workload: Workload, rounds: usize) -> Result<[Series; 
     let title = format!("{} s at {} Hz", workload.cpu_seconds, workload.hertz);
     let [_, ours, perf] = run_interleaved(bench, &title, rounds, candidates)?;
     Ok([ours, perf])
-}
-
-fn pass_time(run: &Run) -> Result<(Metric, f64)> {
-    Ok((PASS_TIME, run.number_after("ns per pass:")?))
 }
 
 /// Removes the file, so that the next round has none to set aside.

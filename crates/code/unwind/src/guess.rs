@@ -2,8 +2,9 @@
 //! frames.
 
 use crate::arch::{Chain, Machine};
+use crate::cache::Site;
 use crate::memory::read_word;
-use crate::plan::Evidence;
+use crate::plan::{Evidence, Plan};
 use crate::program_counter::frame_of;
 use crate::walk::Walk;
 use crate::{AddressSpace, Code, End, Memory, Registers};
@@ -33,7 +34,9 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             };
             let follows_call = self.follows_call(&caller);
             if follows_call.unwrap_or(evidence != Evidence::Weak) {
-                let is_sure = evidence == Evidence::Proof && follows_call.is_some();
+                // Only one place on a stack returns to the code that has begun it.
+                let is_sure = follows_call.is_some()
+                    && (evidence == Evidence::Proof || self.is_outermost(&caller));
                 return self.enter(caller, true, !is_sure);
             }
         }
@@ -42,6 +45,14 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             End::Unreadable { .. } if first != Evidence::Proof => self.guess().or(Err(failure)),
             _ => Err(failure),
         }
+    }
+
+    fn is_outermost(&mut self, caller: &Registers) -> bool {
+        let Some(Code { table: Some(table), bias }) = self.space.locate(caller.pc()) else {
+            return false;
+        };
+        let site = Site { table, pc: bias.to_elf(caller.pc()), is_return_address: true };
+        !table.is_generated && matches!(self.cache.plan(self.machine, site), Plan::Outermost)
     }
 
     /// Whether a call comes just before where `caller` resumes. It is `None` if that cannot be told, and

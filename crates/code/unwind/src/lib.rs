@@ -25,6 +25,7 @@ mod program_counter;
 mod progress;
 mod registers;
 mod row;
+mod scan;
 mod space;
 mod step;
 mod table;

@@ -21,14 +21,19 @@ pub(crate) struct Callee<'a, M> {
 
 impl<M: Memory> Callee<'_, M> {
     pub fn caller(&self, row: &Row) -> Result<Registers, End> {
-        let Machine { sp: sp_number, callee_saved, .. } = *self.machine;
-        let sp = self.register(sp_number)?;
         let cfa = match &row.cfa {
             Cfa::Register { register, offset } => {
                 self.register(*register)?.wrapping_add_signed(*offset)
             }
             Cfa::Expression(expression) => self.evaluate(expression, None)?,
         };
+        self.caller_above(cfa, row)
+    }
+
+    /// The same, where the canonical frame address is known.
+    pub fn caller_above(&self, cfa: u64, row: &Row) -> Result<Registers, End> {
+        let Machine { sp: sp_number, callee_saved, .. } = *self.machine;
+        let sp = self.register(sp_number)?;
         // Signal frames, `longjmp` and `setcontext` may lead to any stack.
         let sp_rule = row.rule(sp_number).filter(|rule| !matches!(rule, Rule::Undefined));
         let is_ordinary = sp_rule.is_none() && !row.is_signal_frame;

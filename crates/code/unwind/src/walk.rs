@@ -6,12 +6,12 @@ use crate::memory::read_word;
 use crate::plan::Plan;
 use crate::program_counter::{code_of, frame_of, strip_pointer_authentication};
 use crate::progress::Progress;
-use crate::row::Rule;
+use crate::row::{Cfa, Rule};
 use crate::step::Callee;
 use crate::tiny::Tiny;
 use crate::{AddressSpace, Code, End, Frame, MAX_FRAMES, Memory, Registers};
 use std::convert::Infallible;
-use tracewright_abi::RuntimeAddress;
+use tracewright_abi::{ElfAddress, RuntimeAddress};
 use tracewright_channel::step::Cursor;
 
 /// The ways to walk a stack. If one fails, the stack is walked again in the next.
@@ -121,7 +121,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         let site = Site { table, pc: bias.to_elf(self.registers.pc()), is_return_address };
         let callee = Callee { machine, registers: &self.registers, memory, table, bias };
         let plan = self.cache.plan(machine, site);
-        let guessed = matches!(plan, Plan::Guess(_));
+        let mut guessed = matches!(plan, Plan::Guess(_));
         let is_fiber_base =
             || machine.pushed().map_or(Ok(false), |it| (it.is_fiber_base)(&self.registers));
         let row = match plan {
@@ -145,7 +145,21 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
             // The handler returns to the trampoline's first instruction, which no call precedes.
             trampoline.is_return_address = false;
         }
-        let mut caller = callee.caller(row)?;
+        let mut caller = callee.caller(row).or_else(|end| {
+            let sp = self.registers.sp().unwrap_or_default().0;
+            let may_scan = match end {
+                End::Unreadable { address, .. } => (1..=machine.red_zone).contains(&sp.wrapping_sub(address.0)),
+                // A scratch register cannot be recovered in any mode.
+                End::UnknownRegister => {
+                    matches!(row.cfa, Cfa::Register { register: base @ ..64, .. } if machine.callee_saved >> base & 1 == 0)
+                }
+                _ => false,
+            };
+            let inside = ElfAddress(site.pc.0.wrapping_sub(is_return_address.into()));
+            let cfa = may_scan.then(|| callee.cfa_by_scan(inside)).flatten().ok_or(end)?;
+            guessed = true;
+            callee.caller_above(cfa, row)
+        })?;
         if self.mode == Mode::MidThrow
             && !is_signal_frame
             && machine.pushed().is_some_and(|it| row.rule(it.exception_register).is_some())

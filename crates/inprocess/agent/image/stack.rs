@@ -218,9 +218,7 @@ impl<'a> Stack<'a> {
             let limit = self.inner_bytes.unwrap_or(LONGEST_STACK);
             self.copy = Some(Extent::above(process, thread, start).cut_to(limit));
         }
-        if self.inner_bytes.is_none() {
-            self.python = python::Frames::take();
-        }
+        self.python = python::Frames::take();
     }
 
     /// Frees its walkers, which has to happen while the caller is still using the writer.

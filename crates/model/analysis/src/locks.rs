@@ -113,8 +113,10 @@ impl LockTable {
             let variable =
                 if let Origin::Variable(frame) = lock.origin { Some(frame) } else { None };
             let module = variable.map(|frame| recording.definitions.frame(frame).module);
-            let is_counted =
-                !matches!(lock.kind, LockKind::Futex | LockKind::Condition | LockKind::Signal);
+            let is_counted = !matches!(
+                lock.kind,
+                LockKind::Futex | LockKind::Condition | LockKind::Signal | LockKind::Gil
+            );
             let key = RowKey { name: name.clone(), variable, kind, is_counted };
             let row = rows.entry(key).or_insert_with(|| LockRow {
                 name,

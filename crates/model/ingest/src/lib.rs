@@ -14,11 +14,14 @@ mod detours;
 pub mod event_names;
 mod extras;
 mod finder;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod generated;
 mod go;
 pub mod host;
 mod input_record;
 mod live_host;
+mod live_memory;
 mod modules;
 mod namer;
 mod naming_threads;

@@ -3,9 +3,10 @@
 use crate::CgroupId;
 use crate::address_space::{AddressSpace, Region};
 use crate::detours::Detours;
+use crate::live_memory::LiveMemory;
 use crate::python::Interpreter;
-use crate::stack_memory::LateMemory;
 use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 use std::rc::Rc;
 use tracewright_abi::RuntimeAddress;
 use tracewright_recording::{Body, ModuleId, Program, Record, Thread, Writer};
@@ -54,7 +55,8 @@ pub struct Process {
     pub born: Option<u64>,
     /// The first CPython that it has mapped, to which the loader binds any other's code.
     pub interpreter: Option<Interpreter>,
-    pub late_memory: LateMemory,
+    /// It is opened when a stack is first cut short.
+    pub memory: OnceCell<Option<LiveMemory>>,
     /// Shared with the parent until either maps something.
     pub space: Rc<AddressSpace>,
     pub detours: Rc<Detours>,

@@ -1,18 +1,9 @@
 //! The memory that a stack is unwound from.
 
-use crate::LiveHost;
-use rustc_hash::FxHashMap;
-use std::cell::{Cell, OnceCell, RefCell};
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use crate::live_memory::LiveMemory;
+use std::cell::Cell;
 use tracewright_abi::RuntimeAddress;
 use tracewright_unwind::{Memory, StackCopy};
-
-const PAGE: usize = 4096;
-/// At this many, a process's pages are dropped.
-const MAX_PAGES: usize = 4096;
-/// A page is read again after this many nanoseconds. Samples are converted in bursts that are shorter.
-const PAGE_LIFETIME: u64 = 10_000_000;
 
 /// What was copied at the moment of a sample.
 pub struct Copies<'a> {
@@ -45,63 +36,12 @@ impl Memory for Copies<'_> {
     }
 }
 
-struct Page {
-    bytes: Box<[u8; PAGE]>,
-    read_at: u64,
-}
+/// The copies, and the process's memory for what they lack. The outer frames of a stack have mostly stayed
+/// as they were, but nothing proves that.
+pub struct WithLive<'a>(pub &'a Copies<'a>, pub &'a LiveMemory);
 
-/// A process's memory as it is now, some milliseconds after its samples. The outer frames of a stack have
-/// mostly stayed as they were, but nothing proves that.
-#[derive(Default)]
-pub struct LateMemory {
-    file: OnceCell<Option<File>>,
-    /// They outlast the process, whose last samples are converted after its end.
-    pages: RefCell<FxHashMap<u64, Page>>,
-}
-
-/// The copies, and late memory for what they lack.
-pub struct WithLate<'a> {
-    copies: &'a Copies<'a>,
-    late: &'a LateMemory,
-    file: &'a File,
-    now: u64,
-}
-
-impl LateMemory {
-    /// Returns `None` if the process cannot be read.
-    pub fn behind<'a>(
-        &'a self,
-        copies: &'a Copies,
-        pid: u32,
-        host: LiveHost,
-    ) -> Option<WithLate<'a>> {
-        let file = self.file.get_or_init(|| (host.open_memory)(pid)).as_ref()?;
-        Some(WithLate { copies, late: self, file, now: (host.now)() })
-    }
-}
-
-impl WithLate<'_> {
-    fn read_late(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
-        let start = address.0 & !(PAGE as u64 - 1);
-        let mut pages = self.late.pages.borrow_mut();
-        if pages.get(&start).is_none_or(|page| page.read_at + PAGE_LIFETIME < self.now) {
-            if pages.len() >= MAX_PAGES {
-                pages.clear();
-            }
-            let mut bytes = Box::new([0; PAGE]);
-            if self.file.read_exact_at(&mut *bytes, start).is_ok() {
-                pages.insert(start, Page { bytes, read_at: self.now });
-            }
-        }
-        let read = |page: &Page| {
-            StackCopy { start: RuntimeAddress(start), bytes: &*page.bytes }.read(address, into)
-        };
-        pages.get(&start).is_some_and(read)
-    }
-}
-
-impl Memory for WithLate<'_> {
+impl Memory for WithLive<'_> {
     fn read(&self, address: RuntimeAddress, into: &mut [u8]) -> bool {
-        self.copies.read(address, into) || self.read_late(address, into)
+        self.0.read(address, into) || self.1.read(address, into)
     }
 }

@@ -3,11 +3,12 @@
 use crate::address_space::AddressSpace;
 use crate::chains;
 use crate::detours::WithDetours;
+use crate::live_memory::LiveMemory;
 use crate::modules::Modules;
 use crate::processes::Process;
 use crate::python::{NativeStack, PythonStacks};
 use crate::registers::{self, SampledRegisters};
-use crate::stack_memory::Copies;
+use crate::stack_memory::{Copies, WithLive};
 use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
 use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
@@ -339,13 +340,11 @@ impl StackBuilder {
         let is_cut =
             matches!(end, End::Unreadable { after_signal_frame: false, .. } | End::NoTable);
         let host = modules.host.filter(|_| is_cut);
-        let Some(memory) =
-            host.and_then(|host| process.late_memory.behind(copies, process.pid, host))
-        else {
-            return end;
-        };
+        let open =
+            |host| process.memory.get_or_init(|| LiveMemory::open(process.pid, host)).as_ref();
+        let Some(live) = host.and_then(open) else { return end };
         let sure = std::mem::take(&mut self.frames);
-        if self.unwind(registers, &memory, process) != End::Complete {
+        if self.unwind(registers, &WithLive(copies, live), process) != End::Complete {
             self.frames = sure;
             return end;
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 #[derive(Default)]
 pub struct StackTable {
     /// Each with its version, which tells apart the generated code that has had one address.
-    pub(crate) frames: FxHashMap<(Frame, u32), FrameId>,
+    pub(crate) frames: FxHashMap<(Frame, u64), FrameId>,
     pub(crate) stacks: FxHashMap<(StackId, FrameId), StackId>,
     /// The definitions that are not yet written.
     pub(crate) pending_frames: Vec<u8>,
@@ -15,7 +15,7 @@ pub struct StackTable {
 }
 
 impl StackTable {
-    pub(crate) fn intern_frame(&mut self, frame: Frame, version: u32) -> FrameId {
+    pub(crate) fn intern_frame(&mut self, frame: Frame, version: u64) -> FrameId {
         let next = FrameId(self.frames.len() as u32);
         *self.frames.entry((frame, version)).or_insert_with(|| {
             frame.encode(&mut self.pending_frames);

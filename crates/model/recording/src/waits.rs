@@ -34,6 +34,8 @@ stored_enum! {
         Once = 9,
         /// The futex on which a parked Rust thread sleeps.
         Park = 10,
+        /// CPython's global interpreter lock.
+        Gil = 11,
     }
 }
 
@@ -51,6 +53,7 @@ impl LockKind {
             Self::Futex => "futex",
             Self::Once => "once",
             Self::Park => "park",
+            Self::Gil => "gil",
         }
     }
 

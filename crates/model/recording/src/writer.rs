@@ -256,7 +256,7 @@ impl Writer {
     }
 
     /// The same for a frame whose code may be replaced. Each version gets an id, and a name, of its own.
-    pub fn intern_frame_version(&mut self, frame: Frame, version: u32) -> FrameId {
+    pub fn intern_frame_version(&mut self, frame: Frame, version: u64) -> FrameId {
         self.stack_table.intern_frame(frame, version)
     }
 

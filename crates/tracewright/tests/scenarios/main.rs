@@ -30,6 +30,7 @@ mod readable;
 mod real_programs;
 mod recording;
 mod rotation;
+mod runtimes;
 mod scripts;
 mod shaping;
 mod stacks;

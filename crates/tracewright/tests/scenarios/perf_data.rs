@@ -37,7 +37,7 @@ fn frame_pointer_stacks_are_labelled() {
     let (stack, end) = &lab.stacks_from("leaf", "perf.data")[0];
     assert_eq!(stack[..4], ["leaf", "recurse", "recurse", "main"]);
     assert_eq!(end, "the frame pointer chain ended");
-    lab.report("perf.data").assert_warns("rest on frame pointers");
+    lab.report("perf.data").assert_warns("have guessed frames");
 }
 
 #[test]

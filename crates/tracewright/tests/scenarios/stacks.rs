@@ -1,6 +1,6 @@
 //! Each kind of stack is complete, or says why not.
 
-use crate::lab::{Lab, OUTERMOST, number};
+use crate::lab::{Lab, OUTERMOST, as_user, number};
 use tracewright_testkit::old_glibc_sysroot;
 
 const SIGNAL_RETURN: &str = if cfg!(target_arch = "powerpc64") {
@@ -26,11 +26,11 @@ fn check(arguments: &str, innermost: &[&str], end: &str) -> Lab {
 }
 
 #[test]
-fn two_thousand_frames() {
-    let expected = [&["leaf"][..], &["recurse"; 2000], &["main"]].concat();
-    let lab = check("frames 2000", &expected, "complete");
+fn three_thousand_frames() {
+    let expected = [&["leaf"][..], &["recurse"; 3000], &["main"]].concat();
+    let lab = check("frames 3000", &expected, "complete");
     let tree = lab.sh("tracewright report --view tree --json").stdout;
-    assert_eq!(tree.matches("\"function\":\"recurse\"").count(), 2000);
+    assert_eq!(tree.matches("\"function\":\"recurse\"").count(), 3000);
 }
 
 #[test]
@@ -38,20 +38,27 @@ fn sixty_kibibytes() {
     check("touched 61000", &["leaf", "large_frame", "main"], "complete");
 }
 
-#[test]
-fn a_frame_larger_than_the_kernels_copy() {
-    let lab = check("touched 131072", &["leaf", "large_frame"], "deeper than the stack copy");
-    lab.report("").assert_warns("of stacks are incomplete: deeper than the stack copy");
-    lab.report("--view tree").row("function", "[incomplete: deeper than the stack copy]");
+/// Checks that the stacks reach `main`, and returns whether any has a guess on the way.
+fn has_guesses(prefix: &str, arguments: &str) -> bool {
+    let lab = Lab::with("stacks");
+    lab.sh(&format!("chmod 777 .; {prefix} tracewright record -- ./stacks {arguments}"));
+    let stacks = lab.stacks_from("leaf", "");
+    let whole = stacks.iter().filter(|(stack, _)| stack.get(2).is_some_and(|it| it == "main"));
+    assert!(100 * whole.count() >= 99 * stacks.len(), "{stacks:?}");
+    lab.sh("tracewright print --function leaf").stdout.contains("found by frame pointer")
 }
 
 #[test]
-fn an_untouched_page() {
-    check(
-        "untouched 500000",
-        &["leaf", "large_frame"],
-        "the stack copy stopped at an untouched page",
-    );
+fn a_frame_larger_than_the_kernels_copy_or_with_an_untouched_page() {
+    for arguments in ["touched 200000", "untouched 200000"] {
+        // Our filter is only for 64-bit kernels.
+        assert_eq!(has_guesses("", arguments), usize::BITS == 32, "{arguments}");
+    }
+}
+
+#[test]
+fn a_user_gets_the_rest_of_a_stack_as_a_guess() {
+    assert!(has_guesses(as_user(), "touched 200000"));
 }
 
 #[test]
@@ -84,7 +91,7 @@ fn generated_code_is_named_by_its_map_and_crossed_by_a_labelled_guess() {
         (&caller["function"], &caller["reason"]),
         (&"generate".into(), &"found by frame pointer".into())
     );
-    lab.report("").assert_warns("rest on frame pointers");
+    lab.report("").assert_warns("have guessed frames");
 }
 
 #[test]

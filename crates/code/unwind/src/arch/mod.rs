@@ -63,6 +63,8 @@ pub(crate) struct Following {
     pub set: InstructionSet,
     /// Whether a call ends here. It is `None` if the code cannot be read.
     pub follows_call: fn(&Text, Position) -> Option<bool>,
+    /// The target of the call that ends here, if the instruction names it.
+    pub direct_callee: fn(&Text, Position) -> Option<Position>,
     /// Recognises what a function may return to without having been called from there, and the end of a
     /// thread.
     pub recognise: fn(&Text, Position) -> Option<KnownCode>,

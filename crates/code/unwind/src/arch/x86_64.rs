@@ -45,6 +45,7 @@ pub(super) const MACHINE: Machine = Machine {
                 ],
             },
             follows_call: patterns::follows_call,
+            direct_callee: patterns::direct_callee,
             recognise: patterns::recognise,
         }),
         corrected_row: None,

@@ -17,6 +17,7 @@ use crate::row::{Row, Rule};
 use rustc_hash::FxHashMap;
 use state::State;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 const MAX_INSTRUCTIONS: usize = 4000;
 
@@ -108,23 +109,52 @@ impl<'a> Follower<'a> {
         found.or(doubtful)
     }
 
-    /// The row that each likely start of the function leads to, from the nearest on.
+    /// The rows that each likely start of the function leads to, from the nearest on.
     pub fn since_prologues(&self, end: Position) -> impl Iterator<Item = Row> {
-        (self.set.prologues)(self.text, end).into_iter().filter_map(move |start| {
+        let Machine { sp, fp, .. } = *self.machine;
+        // Code that pushes may do so in a loop, which only its frame pointer is safe from.
+        let bases = if self.set.pushes_calls() { [fp, sp] } else { [sp, sp] };
+        let starts = (self.set.prologues)(self.text, end).into_iter();
+        let rows = starts.filter_map(move |start| {
             let mut first = self.path_from(start, false);
             first.state.apply(self.set.on_entry);
             self.explore(first, |path, flow| {
                 let has_arrived = flow.is_none() && path.at.address == end.address;
-                has_arrived.then(|| path.state.row_since_entry())?
+                has_arrived.then(|| bases.map(|base| path.state.row_since_entry(base)))
             })
-        })
+        });
+        rows.flatten().flatten()
+    }
+
+    /// Whether the code at `start` is in `function`, or chooses among a few and jumps into that.
+    pub fn soon_reaches(&self, start: Position, function: &Range<u64>) -> bool {
+        const MAX_DISPATCH: usize = 64;
+        let mut pending = VecDeque::from([start]);
+        for _ in 0..MAX_DISPATCH {
+            let Some(at) = pending.pop_front() else { break };
+            if function.contains(&at.address) {
+                return true;
+            }
+            let Some(instruction) = self.decode(at) else { continue };
+            if let Flow::Branch(target) = instruction.flow {
+                pending.push_back(target);
+            }
+            if instruction.is_conditional || matches!(instruction.flow, Flow::Next) {
+                pending.push_back(instruction.next);
+            }
+        }
+        false
     }
 
     /// The row for an instruction after which the link register has yet to be pushed.
     pub fn before_prologue(&self, start: Position) -> Option<Row> {
         let will_push = self.explore(self.path_from(start, false), |path, _| {
-            let pushed =
-                || Some(matches!(path.state.row_since_entry()?.return_address, Rule::At(..0)));
+            let pushed = || {
+                Some(matches!(
+                    path.state.row_since_entry(self.machine.sp)?.return_address,
+                    Rule::At(..0)
+                ))
+            };
             path.has_called.then(|| pushed() == Some(true))
         });
         will_push?.then(|| Row::new(self.machine.sp, 0, Rule::In(self.set.link)))

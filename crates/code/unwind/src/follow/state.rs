@@ -138,15 +138,14 @@ impl<'a> State<'a> {
         is_sound.then_some(row)
     }
 
-    /// The row for here, given that following began at the function's entry.
-    pub fn row_since_entry(&self) -> Option<Row> {
+    /// The row for here, given that following began at the function's entry. Its base is `preferred` if that
+    /// register can be.
+    pub fn row_since_entry(&self, preferred: u16) -> Option<Row> {
         let sp = self.machine.sp;
-        let fp = self.machine.fp;
         let link = self.set.link;
         let is_saved = |number: &u16| self.machine.callee_saved >> number & 1 == 1;
-        // Code that pushes may do so in a loop, which only its frame pointer is safe from.
-        let preferred = if self.set.pushes_calls() { [fp, sp] } else { [sp, fp] };
-        let mut bases = preferred.into_iter().chain((0..32).rev().filter(is_saved));
+        let mut bases =
+            [preferred, sp, self.machine.fp].into_iter().chain((0..32).rev().filter(is_saved));
         let (base, offset) = bases.find_map(|it| Some((it, self.offset_from_sp(it)?)))?;
         let rule = |number| {
             let original = Value::Is((Base::Register(number), 0));

@@ -51,7 +51,10 @@ impl Planner<'_> {
             (GoRole::Outermost, _) => return Some(Plan::Outermost),
             // Its frame pointer stays with the stack that it was called on.
             (GoRole::SwitchesStack, None) if size > 0 && is_return_address => {
-                Row::new(machine.fp, 16, Rule::At(-8))
+                let mut row = Row::new(machine.fp, 16, Rule::At(-8));
+                // This allows that stack to be a lower one.
+                row.rules.push((machine.sp, Rule::Is(0)));
+                row
             }
             (GoRole::SwitchesStack, _) => return Some(Plan::FramePointer),
             (_, None) => Row::new(machine.sp, size + 8, Rule::At(-8)),

@@ -46,12 +46,17 @@ impl Truth {
     pub fn new(modules: &Modules) -> Self {
         Self {
             callers: Vec::new(),
-            lock_stub: modules.ranges("unlock_stub").next().unwrap(),
-            fiber_entry: modules.ranges("on_fiber").next().unwrap().start,
+            lock_stub: modules.ranges("unlock_stub").next().unwrap_or_default(),
+            fiber_entry: modules.ranges("on_fiber").next().unwrap_or_default().start,
             is_switching: false,
             setcontext: None,
             trampolines: Vec::new(),
         }
+    }
+
+    /// The tour starts below these frames, which come innermost first.
+    pub fn start_below(&mut self, callers: &[Frame]) {
+        self.callers = callers.iter().rev().copied().collect();
     }
 
     pub fn see_modules(&mut self, modules: &Modules) {

@@ -9,6 +9,7 @@ mod names;
 mod perf_map;
 
 use crate::LiveHost;
+use crate::live_memory::LiveMemory;
 use jitdump::Jitdump;
 use loads::{Loads, Verdict};
 use perf_map::PerfMap;
@@ -18,12 +19,16 @@ use std::fs::File;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use tracewright_abi::{Arch, ElfAddress};
+use tracewright_abi::Arch;
 use tracewright_recording::{Frame, FrameId, ModuleId, Name, Writer};
-use tracewright_unwind::{CodeReader, Section, Table};
+use tracewright_unwind::Table;
 
 /// For so many nanoseconds, the unwinder may keep what it has learned of the code.
 const PLAN_LIFETIME: u64 = 1_000_000_000;
+/// Under a jitdump, an innermost frame is a new one every so many nanoseconds...
+const MOMENT: u64 = 10_000_000;
+/// ...until there are this many frames.
+const MAX_SPLIT_FRAMES: usize = 1 << 14;
 /// The most bytes of a map or a dump that are parsed at once. It is also the limit on one record.
 const MAX_READ: u64 = 32 << 20;
 
@@ -56,20 +61,6 @@ struct Use {
     named: Option<Verdict>,
 }
 
-struct LiveCode(File);
-
-impl CodeReader for LiveCode {
-    fn around(&self, address: ElfAddress) -> Option<Section> {
-        const PIECE: u64 = 1024;
-        // It stays in the page before the address, and may end early after it.
-        let start = address.0 & !(PIECE - 1);
-        let mut bytes = vec![0; 2 * PIECE as usize];
-        let size = self.0.read_at(&mut bytes, start).ok()?;
-        bytes.truncate(size);
-        Some(Section { address: ElfAddress(start), data: bytes.into() })
-    }
-}
-
 /// Gives `parse` what a file has from `offset` on, and moves that on by what it has used.
 fn read_rest(file: &File, offset: &mut u64, mut parse: impl FnMut(&[u8]) -> usize) {
     let size = file.metadata().map_or(0, |it| it.len());
@@ -86,7 +77,7 @@ fn read_rest(file: &File, offset: &mut u64, mut parse: impl FnMut(&[u8]) -> usiz
 impl Generated {
     /// `born` is when the process began to run its program, if that was seen.
     pub fn new(module: ModuleId, pid: u32, born: Option<u64>, host: Option<LiveHost>) -> Self {
-        let memory = host.and_then(|host| (host.open_memory)(pid));
+        let memory = host.and_then(|host| LiveMemory::open(pid, host));
         let state = State {
             host,
             map: PerfMap::new(pid, born, host),
@@ -98,7 +89,7 @@ impl Generated {
             named_loads: 0,
             unnamed: Vec::new(),
         };
-        let table = memory.map(|memory| Table::of_generated(Arch::HOST, LiveCode(memory)));
+        let table = memory.map(|memory| Table::of_generated(Arch::HOST, memory));
         Self { module, table, state: state.into() }
     }
 
@@ -122,7 +113,13 @@ impl Generated {
             self.table.iter().for_each(Table::expire);
         }
         let address = frame.instruction();
-        let id = writer.intern_frame_version(frame, state.loads.at(address, time..=time).number());
+        // A dump may be written much later. Then only the frame from the moment of a reuse loses its name.
+        let is_split =
+            state.dump.is_some() && !frame.is_return_address && state.uses.len() < MAX_SPLIT_FRAMES;
+        let moment = if is_split { (time / MOMENT) as u32 } else { 0 };
+        let version =
+            u64::from(moment) << 32 | u64::from(state.loads.at(address, time..=time).number());
+        let id = writer.intern_frame_version(frame, version);
         let used = state.uses.entry(id).or_insert_with(|| {
             state.unnamed.push(id);
             Use { address, times: time..=time, named: None }
@@ -161,5 +158,17 @@ impl State {
             None => self.map.read(since..=now, &mut self.loads),
         };
         problem.err().into_iter().for_each(|warning| writer.warn(warning));
+    }
+}
+
+/// Reads `bytes` as a perf map and as a jitdump, and looks its functions up.
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(bytes: &[u8]) {
+    let mut loads = Loads::default();
+    perf_map::add_lines(bytes, 0..=1, &mut loads);
+    jitdump::JitdumpReader::default().read(bytes, &|stamp| stamp, &mut loads);
+    for index in 0..loads.count().min(64) as u32 {
+        let address = loads.get(index).addresses.end - 1;
+        [0..=0, 2..=u64::MAX].map(|times| loads.name(loads.at(address, times), address));
     }
 }

@@ -217,3 +217,13 @@ fn is_half_linked(
         // The frame that it was called with is still in a register.
         && !native.registers.contains(&innermost)
 }
+
+/// Reads `bytes` as a table of lines, and as source.
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(bytes: &[u8]) {
+    let scopes = qualify::Scopes::of(&String::from_utf8_lossy(bytes));
+    for number in [0, 1, 2, 7, 300, u32::MAX] {
+        _ = (9..=11).map(|minor| lines::line_at(minor, bytes, number, number)).count();
+        _ = ["f", "<lambda>"].map(|name| scopes.qualified_name(name, number));
+    }
+}

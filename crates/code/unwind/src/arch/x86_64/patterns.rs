@@ -47,6 +47,11 @@ pub(super) fn follows_call(text: &Text, end: Position) -> Option<bool> {
     Some(LENGTHS.into_iter().any(is_call))
 }
 
+pub(super) fn direct_callee(text: &Text, end: Position) -> Option<Position> {
+    let [0xe8, distance @ ..] = text.bytes::<5>(end.moved(-5))? else { return None };
+    Some(end.moved(i32::from_le_bytes(distance).into()))
+}
+
 pub(super) fn recognise(text: &Text, at: Position) -> Option<KnownCode> {
     // mov $15,%rax; syscall
     const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];

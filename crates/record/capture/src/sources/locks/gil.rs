@@ -59,7 +59,7 @@ impl GilWaits {
                     return true;
                 }
                 self.end(message.at, WaitEnd::Taken, converter.writer());
-                let lock = Lock { kind: LockKind::Mutex, origin: Origin::Variable(name) };
+                let lock = Lock { kind: LockKind::Gil, origin: Origin::Variable(name) };
                 let blame = Blame::since(time);
                 self.waiters.insert(
                     thread,
