@@ -1,6 +1,5 @@
 """Work whose Python stacks are known. `shop.py MODE SECONDS` runs one of the functions in MODES."""
 
-import asyncio
 import ctypes
 import gc
 import os
@@ -127,9 +126,7 @@ def wide_names(seconds: float) -> None:
 
 
 async def inner_task(seconds: float) -> None:
-    for _ in range(20):
-        spin(seconds / 20)
-        await asyncio.sleep(0)
+    spin(seconds)
 
 
 async def outer_task(seconds: float) -> None:
@@ -137,6 +134,9 @@ async def outer_task(seconds: float) -> None:
 
 
 def tasks(seconds: float) -> None:
+    # The other modes do without it, since it is slow to import.
+    import asyncio
+
     asyncio.run(outer_task(seconds))
 
 

@@ -11,15 +11,15 @@ use std::process::Command;
 
 /// These packages are downloaded with their dependencies.
 const PROGRAMS: &str = "bash busybox-static coreutils dash diffutils findutils grep libatomic1 \
-    libc-bin libc6 libc6-dbg libgcc-s1 liblttng-ust1 libstdc++6 linux-perf mawk mount sed util-linux";
+    libc-bin libc6 libc6-dbg libgcc-s1 liblttng-ust1 libstdc++6 linux-perf mawk mount python3 sed util-linux";
 /// These packages are for the cross compiler, and are downloaded without their dependencies.
 const HEADERS: &str = "liblttng-ust-dev liburcu-dev systemtap-sdt-dev";
 /// The port's drivers, and some for tests to load and probe.
 const MODULES: &str = "virtio virtio_ring virtio_mmio virtio_pci virtio_pci_legacy_dev \
     virtio_pci_modern_dev virtio_console binfmt_misc dummy loop";
 /// These paths stay out of the initramfs, since each boot copies all of it under emulation.
-const EXCLUDED: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3* ./usr/lib/*/perl* \
-    ./usr/lib/*/gconv/* ./usr/bin/python3* ./usr/bin/perl* ./usr/bin/trace *.a";
+const EXCLUDED: &str = "./usr/share/* ./usr/include/* ./usr/lib/python3*/pydoc_data/* \
+    ./usr/lib/*/perl* ./usr/lib/*/gconv/* ./usr/bin/perl* ./usr/bin/trace *.a";
 
 pub struct System(PathBuf);
 

@@ -71,7 +71,9 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
     pub fn guess(&mut self) -> Result<(), End> {
         let machine = self.machine;
         let space = self.space;
-        let by_chain = by_chain(machine, &self.registers, self.memory);
+        // Go switches stacks, and links to a frame on the other one.
+        let may_descend = self.code.table.is_some_and(|table| table.go.is_some());
+        let by_chain = by_chain(machine, &self.registers, self.memory, may_descend);
         // After a call, the link register points into the function itself. So if it points into
         // described code, this is a leaf or a prologue, which the chain would skip the caller of.
         let by_link = by_link(machine, &self.registers).filter(|caller| {
@@ -90,7 +92,7 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
         if self.follows_call(&caller) == Some(false) {
             return Err(End::NoTable);
         }
-        if caller.sp() < self.registers.sp() {
+        if may_descend && caller.sp() <= self.registers.sp() {
             self.progress.descend()?;
         }
         self.enter(caller, true, true)?;
@@ -100,7 +102,12 @@ impl<M: Memory, S: AddressSpace> Walk<'_, M, S> {
 }
 
 /// The caller, if the registers point at something like a frame.
-fn by_chain(machine: &Machine, callee: &Registers, memory: &impl Memory) -> Result<Registers, End> {
+fn by_chain(
+    machine: &Machine,
+    callee: &Registers,
+    memory: &impl Memory,
+    may_descend: bool,
+) -> Result<Registers, End> {
     let arch = callee.arch;
     let known = |number| callee.get(number).ok_or(End::NoTable);
     let read = |base: u64, offset| {
@@ -111,8 +118,7 @@ fn by_chain(machine: &Machine, callee: &Registers, memory: &impl Memory) -> Resu
     let sp = known(machine.sp)?;
     let (pc, caller_sp, fp) = match machine.chain {
         Chain::Records { caller_fp, return_address, caller_sp } => match known(machine.fp)? {
-            // A runtime that switches stacks may link to a frame on a lower one.
-            fp if fp == 0 || (fp < sp && read(fp, 0).is_err()) => return Err(End::NoTable),
+            fp if fp == 0 || (fp < sp && !may_descend) => return Err(End::NoTable),
             fp => {
                 (read(fp, return_address)?, fp.checked_add(caller_sp), Some(read(fp, caller_fp)?))
             }

@@ -26,6 +26,7 @@ mod health;
 mod heap;
 mod heap_metrics;
 mod hook_warnings;
+mod interpreter;
 mod language;
 mod live;
 mod lock_changes;

@@ -1,15 +1,18 @@
 //! The one pass over a recording, which applies the selectors and the shaping, and adds up the metric.
 
+mod blocks;
+mod sums;
+
 use crate::call_tree::CallTally;
 use crate::cgroups::{ThreadCgroups, is_within};
-use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, Track, charge_record};
+use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, charge_record};
 use crate::during::DuringRanges;
 use crate::events::EventTally;
 use crate::health::HealthCheck;
 use crate::heap::{HeapSummary, HeapTally};
 use crate::metric::Metric;
 use crate::percent::percent;
-use crate::profile::{Profile, ProfilesByComm, Weight};
+use crate::profile::{Profile, ProfilesByComm};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::shaper::ShapedStacks;
@@ -17,14 +20,16 @@ use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
 use crate::timed_stacks::add_timed_calls;
 use crate::unmatched::{unmatched_cgroups, unmatched_selectors};
+use blocks::level_sink;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
+use sums::MetricSums;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Allocation, Block, Body, EventTypeId, LockKind, PlainBlock, PlainBlocks, PlainCalls, Pool,
-    Record, Recording, StackEnd, StackId, State, Step, SyscallEnd, Thread, ThreadNames, Wait,
+    Body, EventTypeId, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId, State,
+    Step, SyscallEnd, Thread, ThreadNames, Wait,
 };
 use tracewright_syscalls::error_of;
 
@@ -115,60 +120,6 @@ impl Selection {
             heap.finish(&mut level_sink(&mut pass.sums, &pass.names, detail, &mut visitor))
         });
         Ok(pass.finish(heap.unwrap_or_default(), &damage))
-    }
-}
-
-/// Adds up the charges of one metric.
-struct MetricSums {
-    kinds: ChargeKinds,
-    profile: Profile,
-    /// `None` unless [`Detail::ThreadNames`] asks for it.
-    by_comm: Option<ProfilesByComm>,
-    without_stack: u64,
-}
-
-impl MetricSums {
-    #[inline(always)]
-    fn add(&mut self, charge: &Charge, names: &ThreadNames) {
-        if !self.kinds.has(charge.kind) {
-            return;
-        }
-        let Some(stack) = charge.stack else {
-            self.without_stack = self.without_stack.saturating_add(charge.count);
-            return;
-        };
-        let weight = Weight { value: charge.value, count: charge.count };
-        self.profile.add_weight(stack, weight);
-        if let Some(by_comm) = &mut self.by_comm {
-            let comm = charge.owner.and_then(|Track::Thread(thread)| names.of(thread));
-            by_comm.entry(comm.cloned()).or_default().add_weight(stack, weight);
-        }
-    }
-}
-
-/// Where the charges of levels go, long after their records. A visitor that wants them gets each with a
-/// record that is not selected, and cannot fail.
-#[inline(always)]
-fn level_sink<E>(
-    sums: &mut MetricSums,
-    names: &ThreadNames,
-    detail: Detail,
-    visitor: &mut impl FnMut(&VisitedRecord) -> Result<(), E>,
-) -> impl FnMut(Charge) {
-    move |charge| {
-        sums.add(&charge, names);
-        if detail == Detail::Charges {
-            let Track::Thread(thread) = charge.track;
-            let body = Body::Free(Block { pool: Pool::Heap, address: 0, size: 0 });
-            let record = Record { time: charge.end, thread, body };
-            let plain = VisitedRecord::of(&record, names.of(thread));
-            _ = visitor(&VisitedRecord {
-                charges: &[charge],
-                is_selected: false,
-                is_eligible: false,
-                ..plain
-            });
-        }
     }
 }
 
@@ -293,52 +244,6 @@ impl<'a> Pass<'a> {
         {
             self.calls.add_plain(calls, *thread, comm.as_ref(), &mut self.events);
         }
-    }
-
-    /// Takes a run of allocations and frees on the current thread, unless they are needed as records.
-    #[inline(never)]
-    fn add_plain_blocks(&mut self, blocks: PlainBlocks) {
-        let is_plain =
-            !matches!(self.detail, Detail::Records | Detail::Charges) && self.during.is_none();
-        let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.current else {
-            return;
-        };
-        let Some(mut heap) = self.heap.take_if(|_| is_plain) else { return };
-        let mut process = heap.process(thread.pid);
-        blocks.for_each(
-            #[inline(always)]
-            |time, plain| {
-                let (allocation, is_temporary) = match plain {
-                    PlainBlock::Allocation(allocation) => (allocation, false),
-                    PlainBlock::Temporary(allocation) => (allocation, true),
-                    PlainBlock::Free(block) => {
-                        let add = &mut |charge| self.sums.add(&charge, &self.names);
-                        return process.free(time, block, add);
-                    }
-                };
-                let record = &Record { time, thread, body: Body::Allocation(allocation) };
-                let stack = self.stack_of(&allocation).filter(|_| is_eligible);
-                if is_eligible && (self.since..=self.until).contains(&time) {
-                    self.add_charges(record, None);
-                    if stack.is_some() {
-                        self.count(record, None);
-                    }
-                }
-                if is_temporary {
-                    process.allocate_and_free(record, &allocation, stack);
-                } else {
-                    process.allocate(record, &allocation, stack);
-                }
-            },
-        );
-        self.heap = Some(heap);
-    }
-
-    /// The allocation's stack as the selectors and the shaping leave it.
-    #[inline(always)]
-    fn stack_of(&self, allocation: &Allocation) -> Option<StackId> {
-        let stack = self.stacks.apply(allocation.stack)?;
-        Some(self.shaped.map_or(stack, |shaped| shaped.get(stack)))
     }
 
     #[inline(always)]

@@ -50,6 +50,7 @@ impl Selection {
     /// Adds the shaped stacks to the recording, and gives the selection that reads this recording
     /// with them. [`Self::visit`] and [`Self::scan`] need that if shaping is used.
     pub fn shape_stacks(&self, recording: &mut Recording) -> Self {
+        self.show_named_interpreter(recording);
         let mut shaped = self.clone();
         shaped.shaping.stacks =
             self.shaping.is_used().then(|| Arc::new(ShapedStacks::of(recording, &self.shaping)));

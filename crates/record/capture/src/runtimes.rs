@@ -2,6 +2,7 @@
 
 use crate::launch::find_on_path;
 use crate::mapped::MappedFiles;
+use crate::procfs;
 use rustc_hash::FxHashMap;
 use std::ffi::OsStr;
 use std::fs::File;
@@ -89,22 +90,24 @@ impl Runtimes {
                 self.set(pid, self.rows.get(&parent.pid).copied())
             }
             Kind::Exec { .. } => self.set(pid, None),
-            // Its other threads may run on, so the kernel keeps its row until the pid is used again.
-            Kind::Exit if thread.is_main() => _ = self.rows.remove(&pid),
             _ => {}
         }
     }
 
     fn set(&mut self, pid: u32, row: Option<ProcessRow>) {
-        self.count += u64::from(row.is_some());
-        let row = row.map(|row| ProcessRow { salt: self.count, ..row });
-        match row {
-            Some(row) => self.rows.insert(pid, row),
-            None => self.rows.remove(&pid),
+        /// An exit does not say whether it was a process's last, so the rows are checked at this interval.
+        const ROWS_BETWEEN_CHECKS: u64 = 128;
+        let Some(row) = row else {
+            return self.rows.remove(&pid).into_iter().for_each(|_| self.table.set(pid, None));
         };
-        if self.count > 0 {
-            self.table.set(pid, row.as_ref());
+        self.count += 1;
+        if self.count.is_multiple_of(ROWS_BETWEEN_CHECKS) {
+            let ended = self.rows.extract_if(|&pid, _| procfs::comm(pid).is_none());
+            ended.for_each(|(pid, _)| self.table.set(pid, None));
         }
+        let row = ProcessRow { salt: self.count, ..row };
+        self.rows.insert(pid, row);
+        self.table.set(pid, Some(&row));
     }
 }
 

@@ -176,7 +176,7 @@ pub fn create_outputs(events: &[(u32, Event)]) -> io::Result<OwnedFd> {
     Ok(array)
 }
 
-/// A hash table from 32-bit numbers to rows, which evicts its least recently used one when it is full.
+/// A hash table from 32-bit numbers to rows.
 pub struct RowTable<Row> {
     map: OwnedFd,
     rows: PhantomData<fn(Row)>,
@@ -185,7 +185,7 @@ pub struct RowTable<Row> {
 impl<Row: Copy> RowTable<Row> {
     /// Creates one that is empty.
     pub fn new(max_entries: u32) -> io::Result<Self> {
-        let map = create_map(MapSpec::LruHash(array_shape(size_of::<Row>() as u32, max_entries)))?;
+        let map = create_map(MapSpec::Hash(array_shape(size_of::<Row>() as u32, max_entries)))?;
         Ok(Self { map, rows: PhantomData })
     }
 

@@ -35,7 +35,8 @@ pub struct Arguments {
 #[inline(never)]
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let recording = &mut arguments.input.open()?;
-    let selection = &arguments.selectors.into();
+    let selection = &Selection::from(arguments.selectors);
+    selection.show_named_interpreter(recording);
     // A bar would be drawn among the records, on a terminal or in a pager.
     let kind = rustix::fs::fstat(io::stdout()).map(|it| FileType::from_raw_mode(it.st_mode));
     recording.on_progress.take_if(|_| kind != Ok(FileType::RegularFile));

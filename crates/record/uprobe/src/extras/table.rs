@@ -10,7 +10,6 @@ use tracewright_abi::Arch;
 use tracewright_channel::python::Layout;
 use tracewright_kernel::bpf::RowTable;
 
-/// Beyond this many, the processes that have had no stack for longest are dropped.
 const MAX_PROCESSES: u32 = 2048;
 
 /// How to find the stacks of a Go program's threads.

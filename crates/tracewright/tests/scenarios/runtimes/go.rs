@@ -11,7 +11,10 @@ fn check(flags: &str) {
         tracewright_testkit::tools_dir().display()
     ));
     let mut counts = [0; 3];
-    for sample in lab.records("sample", "--function main.hash --function 'main._Cfunc_spin*'") {
+    // The first samples may come before the kernel has been told that the program is Go's.
+    for sample in
+        lab.records("sample", "--since 200ms --function main.hash --function 'main._Cfunc_spin*'")
+    {
         let stack = strings(&sample["stack"]);
         let own =
             stack.iter().filter_map(|name| name.strip_prefix("main.")).filter(|it| *it != "mix");

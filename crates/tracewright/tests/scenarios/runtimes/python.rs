@@ -40,11 +40,14 @@ fn half_made_frames_give_no_false_stack() {
 }
 
 #[test]
-fn a_forked_child_and_wide_names() {
+fn both_engines_read_a_forked_child() {
     let shop = Shop::new(DEBIANS);
-    shop.check_wide_names();
-    shop.record("", "forked 0.1");
-    assert_eq!(path(&shop.records_in("sample", "spin", 10)[0]), ["spin", "forked", "<module>"]);
+    for engine in ["kernel", "agent"] {
+        shop.record(&format!("--engine {engine}"), "forked 0.15");
+        for sample in shop.records_in("sample", "spin", 10) {
+            assert_eq!(path(&sample), ["spin", "forked", "<module>"]);
+        }
+    }
 }
 
 #[test]
@@ -70,6 +73,8 @@ fn views_show_the_source_and_hide_the_interpreter() {
         samples.iter().any(|it| strings(&it["stack"]).contains(&"_PyEval_EvalFrameDefault".into()))
     };
     assert_eq!([has_loop(""), has_loop("--interpreter-frames")], [false, true]);
+    // A selector that names such a frame shows it too.
+    assert!(lab.records("sample", "--function _PyEval_EvalFrameDefault").len() > 200);
     let sample = &shop.records_in("sample", "spin", 10)[0];
     assert_eq!(path(sample)[..4], ["spin", "inner_task", "outer_task", "Handle._run"]);
 

@@ -53,7 +53,7 @@ impl Shop {
                 _ => panic!("{}: {sample:#}", self.python),
             };
             assert_eq!(sample["stack_end"], "complete");
-            times[usize::from(is_in_callback)] += number(&sample["weight"]);
+            times[usize::from(is_in_callback)] += number(&sample["weight_ns"]);
         }
         times[1] as f64 / (times[0] + times[1]) as f64
     }

@@ -347,7 +347,8 @@ impl Stage for Contention {
     fn take(&mut self, item: &mut Item, converter: &mut Converter) {
         match item {
             Item::Wait(message) => {
-                if !self.gil_waits.take(message, converter) {
+                let is_for_gil = self.gil_waits.take(message, converter);
+                if !is_for_gil {
                     message.unwound = self.take_message(message, converter);
                 }
             }
