@@ -50,7 +50,7 @@ FRAME static void ask_the_time(void)
             clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-FRAME static void generate(void)
+FRAME static void generate(uid_t owner)
 {
     int all = PROT_READ | PROT_WRITE | PROT_EXEC;
     void *page = memcpy(mmap(0, 4096, all, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), code, sizeof code);
@@ -58,6 +58,8 @@ FRAME static void generate(void)
     char path[64];
     sprintf(path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
+    if (owner && fchown(fileno(map), owner, -1))
+        abort();
     fprintf(map, "%lx %zx js:made up\n", (unsigned long)page, sizeof code);
     fclose(map);
     puts(path);
@@ -77,6 +79,6 @@ FRAME int main(int argc, char **argv)
     else if (!strcmp(kind, "vdso"))
         ask_the_time();
     else if (!strcmp(kind, "jit"))
-        generate();
+        generate(number);
     return 0;
 }

@@ -17,7 +17,8 @@ const MINOR: u64 = 100;
 /// How many reasons a merged warning names.
 const MAX_NAMED: usize = 3;
 
-const GUESS_ADVICE: &str = "no unwind table proves them, so a caller may be wrong or missing; `print --json --frames` marks them";
+const GUESS_ADVICE: &str = "no unwind table proves them, so a caller may be wrong or missing; \
+                            `print --json --frames` marks them; in a deep stack, `record --engine agent` avoids them";
 
 /// How well the stacks of some records were unwound. Each number counts records.
 pub struct StackQuality {

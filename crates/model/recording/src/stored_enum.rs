@@ -57,12 +57,12 @@ mod tests {
     fn the_numbers_in_files_never_change() {
         check! {
             ModuleKind:
-            Elf = 0, Unreadable = 1, Kernel = 2, Generated = 3, Unmapped = 4
+            Elf = 0, Unreadable = 1, Kernel = 2, Generated = 3, Unmapped = 4, Python = 5
         }
         check! {
             Unnamed:
             NoSymbol = 0, UnreadableModule = 1, HiddenKernelSymbols = 2, NoJitMap = 3,
-            UnmappedCode = 4, NamesMissing = 5
+            UnmappedCode = 4, NamesMissing = 5, ReusedAddress = 6
         }
         check! {
             LossSource:
@@ -79,12 +79,12 @@ mod tests {
             UnreadableMemory = 4, NoTable = 5, UnreadableModule = 6, UnmappedCode = 7,
             BadTable = 8, UnknownRegister = 9, NoProgress = 10, TooDeep = 11,
             UnsupportedArch = 12, FramePointers = 13, NotRecorded = 14, ProgramReplaced = 15,
-            NotSampled = 16, BranchStack = 17
+            NotSampled = 16, BranchStack = 17, TornFrames = 18
         }
         check! {
             LockKind:
             Mutex = 0, Writer = 1, Reader = 2, Spinlock = 3, Semaphore = 4, Barrier = 5,
-            Condition = 6, Futex = 7, Signal = 8, Once = 9, Park = 10
+            Condition = 6, Futex = 7, Signal = 8, Once = 9, Park = 10, Gil = 11
         }
         check! {
             WaitEnd:

@@ -33,7 +33,7 @@ fn quiet_keeps_only_warnings() {
             .iter()
             .all(|words| loud.stderr.contains(words))
     );
-    let quiet = lab.sh("tracewright record -q ./stacks touched 99999");
+    let quiet = lab.sh("tracewright record -q ./stacks touched 1000000");
     assert!(quiet.stderr.starts_with("warning: ") && !quiet.stderr.contains("leaf"), "{quiet:?}");
     assert_eq!((loud.stdout, quiet.stdout), ("".into(), "".into()));
 }

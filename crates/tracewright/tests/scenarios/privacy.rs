@@ -138,14 +138,12 @@ fn root_takes_no_debug_file_from_a_stranger() {
 #[cfg(target_arch = "x86_64")]
 fn a_jits_map_has_to_be_its_own_users() {
     let lab = shared_folder();
-    let record = |before: &str, after: &str| {
-        lab.sh(&format!(
-            "tracewright record sh -c '{before} ./stacks jit >map; {after}'; rm $(cat map)"
-        ));
+    let record = |user: &str, owner: &str| {
+        lab.sh(&format!("tracewright record -- {user} ./stacks jit {owner} >map; rm $(cat map)"));
         lab.report("")
     };
     record(as_user(), "").row("function", "js:made up");
-    let report = record("", "chown 65534 $(cat map)");
+    let report = record("", "65534");
     report.assert_warns("was not read: it belongs to another user");
     assert!(report.rows.iter().all(|row| row["function"] != "js:made up"));
 }

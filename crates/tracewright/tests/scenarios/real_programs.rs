@@ -17,7 +17,7 @@ fn python() {
     let script = "import json, re, sys\nfor i in range(150000 * int(sys.argv[1])): re.sub('a+', 'b', json.dumps({'a': [i]}))";
     lab.write("work.py", script);
     let report = profile(&lab, |scale| format!("/usr/bin/python3 work.py {scale}"));
-    assert!(number(&report.row("function", "_PyEval_EvalFrameDefault")["self_ns"]) > 0);
+    assert!(number(&report.row("function", "JSONEncoder.iterencode")["self_ns"]) > 0);
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn waits_for_a_lock() {
     lab.write("work.py", script);
     let arguments = |scale| format!("--locks -- /usr/bin/python3 work.py {scale}");
     record_until(&lab, arguments, |walked, _| walked >= 200);
-    let waits = lab.records("wait", "");
+    let waits = lab.records("contention", "");
     assert!(waits.len() >= 50 && waits.iter().all(|wait| wait["stack_end"] == "complete"));
 }
 

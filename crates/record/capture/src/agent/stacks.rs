@@ -1,7 +1,7 @@
 //! The stacks of events, calls and waits. The agent walks one if it has the rules, and otherwise sends
 //! a copy, from which it is taught them.
 
-use super::body::{StackCopy, read_extras, words_of};
+use super::body::{StackCopy, words_of};
 use super::unread::loaded;
 use crate::item::Item;
 use crate::moment::Moment;
@@ -14,9 +14,9 @@ use tracewright_channel::body::{MissingRule, StackParts, WalkChange};
 use tracewright_channel::message::{LONGEST_STACK, MAX_WALKED_FRAMES};
 use tracewright_channel::rules::{KnownFrame, Rules};
 use tracewright_ingest::perf_event::{Fields, Short};
-use tracewright_ingest::{Converter, InputRecord, Kind, StackedEvent, UserState};
+use tracewright_ingest::{Converter, Extras, InputRecord, Kind, StackedEvent, UserState};
 use tracewright_recording::{
-    Body, EventTypeId, FrameId, Record, StackEnd, StackId, StackTable, Writer,
+    Body, EventTypeId, FrameId, Record, StackEnd, StackId, StackTable, Thread, Writer,
 };
 use tracewright_schema::Values;
 
@@ -298,4 +298,12 @@ impl AgentStacks {
             }
         }
     }
+}
+
+/// Reads the extras of a thread's stack, and passes their definitions on.
+pub fn read_extras(stream: &[u8], thread: Thread, sink: &mut Sink) -> Result<Extras, Short> {
+    let mut extras = Extras::default();
+    extras.read(stream)?;
+    extras.take_definitions(thread).into_iter().for_each(|record| sink.push(record));
+    Ok(extras)
 }

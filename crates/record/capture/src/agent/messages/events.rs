@@ -3,9 +3,9 @@
 //! Each function here has one caller, the loop over messages, and the hot ones are inlined into it.
 
 use super::{Limit, Message, MessageDecoder};
-use crate::agent::body::{StackCopy, read_extras, words_of};
+use crate::agent::body::{StackCopy, words_of};
 use crate::agent::hooks::{CallWriter, CapturedValues, Hooks, PointHit, write_point};
-use crate::agent::stacks::write_event;
+use crate::agent::stacks::{read_extras, write_event};
 use crate::agent::types::Shape;
 use crate::agent::wait_message::WaitMessage;
 use crate::agent::writers::WriterState;
