@@ -49,6 +49,11 @@ impl Converter {
         self.modules.host = Some(host);
     }
 
+    /// Has each thread that names frames call `prepare` first.
+    pub fn start_naming_threads_with(&mut self, prepare: fn()) {
+        self.modules.naming.prepare = Some(prepare);
+    }
+
     /// Gives the time of the stacks that are unwound next, by which generated code is named.
     #[inline]
     pub fn set_time(&mut self, time: u64) {

@@ -47,6 +47,7 @@ pub use input_record::{
 pub use live_host::LiveHost;
 pub use modules::Modules;
 pub use namer::KernelSymbols;
+pub use naming_threads::NAMING_THREAD;
 pub use order::{TimeOrder, Timed};
 pub use python::Cpython;
 pub use registers::{pc_and_sp, registers_as_sampled, user_register_mask};

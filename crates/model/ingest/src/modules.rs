@@ -38,7 +38,7 @@ pub struct Modules {
     named_without_dwarf: FxHashSet<FrameId>,
     /// The names that no file can give: those of generated code, and of Python's.
     given_names: FxHashMap<FrameId, Name>,
-    naming: NamingThreads,
+    pub(crate) naming: NamingThreads,
     /// The generated code that may still run, each with its pid for as long as that runs its program.
     generated: Vec<(Option<u32>, Rc<Generated>)>,
     /// `None` unless the processes are running on this machine now.

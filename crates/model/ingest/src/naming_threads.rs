@@ -8,6 +8,8 @@ use std::thread::{self, JoinHandle};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{CodeBytes, Frame, FrameId, Module, ModuleId, Name, Writer};
 
+/// The name of these threads, which those that they start inherit.
+pub const NAMING_THREAD: &str = "names";
 const MAX_THREADS: usize = 6;
 /// How many frames are sent at a time.
 const BATCH: usize = 64;
@@ -51,14 +53,20 @@ pub struct NamingThreads {
     workers: Vec<Worker>,
     /// How many modules have a worker.
     assigned: usize,
+    /// What each thread calls first.
+    pub prepare: Option<fn()>,
 }
 
 impl Worker {
-    fn start() -> Self {
+    fn start(prepare: Option<fn()>) -> Self {
         let (requests, inbox) = mpsc::channel();
         let (outbox, answers) = mpsc::channel();
-        let thread = thread::Builder::new().name("names".into());
-        let thread = thread.spawn(move || serve(inbox, &outbox)).expect("a thread can be started");
+        let run = move || {
+            prepare.into_iter().for_each(|prepare| prepare());
+            serve(inbox, &outbox)
+        };
+        let thread = thread::Builder::new().name(NAMING_THREAD.into());
+        let thread = thread.spawn(run).expect("a thread can be started");
         Self { batch: Vec::new(), requests, answers, thread }
     }
 
@@ -87,7 +95,8 @@ impl NamingThreads {
         *worker.get_or_insert_with(|| {
             let index = self.assigned % MAX_THREADS;
             self.assigned += 1;
-            self.workers.resize_with(self.workers.len().max(index + 1), Worker::start);
+            let count = self.workers.len().max(index + 1);
+            self.workers.resize_with(count, || Worker::start(self.prepare));
             self.workers[index].send(Request::Module(id, module.clone(), source.clone()));
             index
         })

@@ -36,6 +36,7 @@ mod signals;
 mod sink;
 mod snapshot;
 mod sources;
+mod spare_cpu;
 mod stage;
 mod standby;
 mod walk_check;

@@ -212,6 +212,7 @@ impl Session {
         let has_children = self.collectors.ended.is_some() && self.collectors.has_children();
         self.collectors.stop();
         let time = clock::now();
+        crate::spare_cpu::take_back();
         while self.drain() < time {
             self.receive(POLL_INTERVAL);
         }

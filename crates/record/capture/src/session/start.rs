@@ -114,6 +114,7 @@ impl Session {
         let mut pipeline = Pipeline::new(Converter::new(writer, arch, KernelSymbols::Current));
         pipeline.order = order;
         pipeline.converter.go_live(THIS_MACHINE);
+        pipeline.converter.start_naming_threads_with(crate::spare_cpu::leave);
         pipeline.converter.expect_status(pid);
         if !follows_children {
             let only =
