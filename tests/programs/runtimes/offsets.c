@@ -37,6 +37,11 @@ static void show_frames(void)
     SHOW("code", _PyInterpreterFrame, f_executable);
     SHOW("position", _PyInterpreterFrame, instr_ptr);
 #endif
+#if PY_MINOR_VERSION >= 12
+    SHOW("status", PyThreadState, _status);
+#else
+    SHOW("holder", _PyRuntimeState, gilstate.tstate_current);
+#endif
 #if PY_MINOR_VERSION == 11
     SHOW("flag", _PyInterpreterFrame, is_entry);
 #elif PY_MINOR_VERSION >= 12

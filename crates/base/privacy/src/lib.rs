@@ -18,3 +18,6 @@ pub use draft::Draft;
 pub use files::{Destination, create, open, open_own};
 pub use folder::Folder;
 pub use owners::{check_author, is_root};
+
+/// Where root keeps what outlasts a recording.
+pub const ROOTS_CACHE: &str = "/var/cache/tracewright";

@@ -1,7 +1,7 @@
 //! Takes the calling thread's Python frames, for a message that has a stack.
 //!
 //! The frames may be half made, and another thread frees them at shutdown. So the kernel copies them, and
-//! no read can fault.
+//! no read can fault. Only an allocation under the GIL reads them directly, as CPython's tracemalloc does.
 
 use crate::elf::Module;
 use crate::process::Process;
@@ -20,7 +20,7 @@ use tracewright_channel::python::{
 const WALKER_COUNT: usize = 64;
 const ROOM: usize = 256 << 10;
 /// Memory is copied in aligned pieces of this size, which lie in one page.
-const PIECE: usize = 2048;
+const PIECE: usize = 1024;
 /// How many pages a walk remembers to be readable.
 const KNOWN_PAGES: usize = 16;
 const SMALLEST_PAGE: u64 = 4096;
@@ -98,10 +98,31 @@ struct OwnMemory<'a> {
     piece_start: Option<u64>,
     piece: &'a mut [u8; PIECE],
     readable_pages: [u64; KNOWN_PAGES],
+    is_allocating: bool,
+    /// The frames are whole, and no other thread can change them.
+    is_settled: bool,
+}
+
+impl OwnMemory<'_> {
+    /// Returns whether it could read without asking the kernel.
+    fn read_settled(&self, address: u64, into: &mut [u8]) -> bool {
+        let may_read = self.is_settled && address >= SMALLEST_PAGE;
+        // SAFETY: CPython keeps a thread's frames and their objects valid whenever it allocates, and
+        // shutting down takes the GIL, which this thread holds.
+        may_read.then(|| unsafe { into.as_mut_ptr().copy_from(address as usize as _, into.len()) });
+        may_read
+    }
 }
 
 impl Memory for OwnMemory<'_> {
+    fn set_gil_held(&mut self, is_held: bool) {
+        self.is_settled = is_held && self.is_allocating;
+    }
+
     fn read(&mut self, address: u64, into: &mut [u8]) -> bool {
+        if self.read_settled(address, into) {
+            return true;
+        }
         let offset = address as usize % PIECE;
         let start = address - offset as u64;
         if offset + into.len() > PIECE {
@@ -117,6 +138,9 @@ impl Memory for OwnMemory<'_> {
     }
 
     fn read_held(&mut self, address: u64, into: &mut [u8]) -> bool {
+        if self.read_settled(address, into) {
+            return true;
+        }
         let Some(end) = address.checked_add(into.len() as u64).filter(|_| !into.is_empty()) else {
             return into.is_empty();
         };
@@ -143,15 +167,15 @@ pub struct Frames {
 impl Frames {
     /// Returns `None` if the calling thread has none.
     #[inline(always)]
-    pub fn take() -> Option<Self> {
+    pub fn take(is_allocating: bool) -> Option<Self> {
         match RUNTIME.load(Acquire) {
             0 => None,
-            runtime => Self::walk(runtime as u64),
+            runtime => Self::walk(runtime as u64, is_allocating),
         }
     }
 
     #[inline(never)]
-    fn walk(runtime: u64) -> Option<Self> {
+    fn walk(runtime: u64, is_allocating: bool) -> Option<Self> {
         // SAFETY: each is null or memory of that type which is never freed.
         let (layout, walkers) = unsafe {
             let walkers = WALKERS.load(Relaxed) as *const [Walker; WALKER_COUNT];
@@ -170,7 +194,14 @@ impl Frames {
         if core::mem::replace(epoch, current) != current {
             seen.fill(0);
         }
-        let memory = OwnMemory { pid, piece_start: None, piece, readable_pages: [u64::MAX; _] };
+        let memory = OwnMemory {
+            pid,
+            piece_start: None,
+            piece,
+            readable_pages: [u64::MAX; _],
+            is_allocating,
+            is_settled: false,
+        };
         let mut walk = Walk { layout, memory, pid, seen, hint, room, used: 0 };
         walk.run(runtime, ThreadIdentity::Near(near));
         let frames = Self { walker, size: walk.used, is_written: walk.used == 0 };

@@ -178,6 +178,8 @@ pub struct Stack<'a> {
     pub call_site: usize,
     /// If only the innermost frames are wanted, how many bytes of the stack to copy.
     pub inner_bytes: Option<usize>,
+    /// Whether the thread is in an allocator.
+    pub is_allocating: bool,
     walk: Option<Walk>,
     missing_rule: Option<MissingRule>,
     copy: Option<Extent>,
@@ -194,6 +196,7 @@ impl<'a> Stack<'a> {
             follows_call,
             call_site: 0,
             inner_bytes: None,
+            is_allocating: false,
             walk: None,
             missing_rule: None,
             copy: None,
@@ -218,7 +221,7 @@ impl<'a> Stack<'a> {
             let limit = self.inner_bytes.unwrap_or(LONGEST_STACK);
             self.copy = Some(Extent::above(process, thread, start).cut_to(limit));
         }
-        self.python = python::Frames::take();
+        self.python = python::Frames::take(self.is_allocating);
     }
 
     /// Frees its walkers, which has to happen while the caller is still using the writer.

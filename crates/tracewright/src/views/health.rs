@@ -110,7 +110,7 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
     for &(end, count) in &summary.health.samples.incomplete {
         facts.push(("incomplete", format!("{}: {}", share(count), end.reason())));
     }
-    facts.push(("with guessed frames", share(summary.health.samples.guessed)));
+    facts.push(("with guesses", share(summary.health.samples.guessed)));
     facts.push(("events", text::count(summary.events.records())));
     if recording.info.has_syscalls {
         let choice =

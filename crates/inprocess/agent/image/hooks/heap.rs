@@ -175,6 +175,7 @@ pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let caller = hooks::real_return_address(hooks::real_return_address(frame.return_address));
     let registers = frame.registers_after_return(caller);
     let mut stack = Stack::new(&registers, true);
+    stack.is_allocating = true;
     send(process, step, [address, size], step.has_stack().then_some(&mut stack));
 }
 

@@ -49,7 +49,7 @@ pub unsafe fn take(process: &'static Process, overruns: u32, context: *const usi
     thread.ensure_initialized(process);
     let fits = length < process.channel.geometry().pool_size() / 4;
     let registers_size = 8 * arch::SAMPLED_REGISTER_MASK.count_ones() as usize;
-    let frames = python::Frames::take();
+    let frames = python::Frames::take(false);
     let extras_length = frames.as_ref().map_or(0, python::Frames::size);
     let size = SampleHeader::SIZE + extras_length + StackHeader::SIZE + registers_size + length;
     let when_full = if fits { WhenFull::Drop } else { WhenFull::WaitBriefly };

@@ -35,6 +35,8 @@ impl Version {
 pub struct Layout {
     /// In the runtime: the newest interpreter.
     pub first_interpreter: u32,
+    /// In the runtime: the thread that holds the GIL. It is absent from 3.12 on, and where it is not known.
+    pub holder: u32,
     /// In an interpreter: the next older one.
     pub next_interpreter: u32,
     /// In an interpreter: its newest thread.
@@ -45,6 +47,8 @@ pub struct Layout {
     pub thread_id: u32,
     /// In a thread: the kernel's id for it. It may be absent.
     pub native_thread_id: u32,
+    /// In a thread: its bit fields, which say whether it holds the GIL. Before 3.12, they are absent.
+    pub status: u32,
     /// In a thread: its innermost `_PyCFrame`, which is on the C stack. It may be absent.
     pub cframe: u32,
     /// The innermost frame, in the thread or in that.
@@ -93,11 +97,13 @@ pub struct Layout {
 
 const PYTHON_3_9: Layout = Layout {
     first_interpreter: 32,
+    holder: if cfg!(target_arch = "x86_64") { 568 } else { 0 },
     next_interpreter: 0,
     first_thread: 8,
     next_thread: 8,
     thread_id: 176,
     native_thread_id: 0,
+    status: 0,
     cframe: 0,
     current_frame: 24,
     is_frame_in_cframe: 0,
@@ -126,6 +132,7 @@ const PYTHON_3_10: Layout = Layout { cframe: 48, position: 96, ..PYTHON_3_9 };
 
 const PYTHON_3_11: Layout = Layout {
     first_interpreter: 40,
+    holder: if cfg!(target_arch = "x86_64") { 576 } else { 0 },
     first_thread: 16,
     thread_id: 152,
     native_thread_id: 160,
@@ -142,7 +149,9 @@ const PYTHON_3_11: Layout = Layout {
 };
 
 const PYTHON_3_12: Layout = Layout {
+    holder: 0,
     first_thread: 72,
+    status: 24,
     thread_id: 136,
     native_thread_id: 144,
     current_frame: 0,
@@ -204,6 +213,7 @@ impl Layout {
             current_frame: word(thread + 4),
             thread_id: word(thread + 5),
             native_thread_id: word(thread + 6),
+            status: word(thread + 8),
             previous: word(frame + 1),
             code: word(frame + 2),
             position: word(frame + 3),
@@ -237,6 +247,7 @@ impl Layout {
                 self.next_thread,
                 self.thread_id,
                 self.native_thread_id,
+                self.status,
                 self.cframe,
                 self.current_frame,
             ])?,

@@ -21,6 +21,9 @@ pub trait Memory {
     fn read_held(&mut self, address: u64, into: &mut [u8]) -> bool {
         self.read(address, into)
     }
+
+    /// Says whether the thread whose frames are read next holds the GIL.
+    fn set_gil_held(&mut self, _is_held: bool) {}
 }
 
 /// What tells a thread's state from the others.
@@ -132,17 +135,18 @@ impl<M: Memory> Walk<'_, M> {
         let layout = self.layout;
         let mut steps = 0..MAX_STEPS;
         let mut interpreter = self.word(runtime, layout.first_interpreter).unwrap_or(0);
+        let holder = (layout.holder != 0).then(|| self.word(runtime, layout.holder)).flatten();
         let mut is_only = true;
         while interpreter != 0 && steps.next().is_some() {
             let next = self.word(interpreter, layout.next_interpreter).unwrap_or(0);
             is_only &= next == 0;
             let hint = if is_only { *self.hint } else { 0 };
-            if hint != 0 && self.walk_if_ours(hint, identity, &mut steps)? == Some(0) {
+            if hint != 0 && self.walk_if_ours(hint, holder, identity, &mut steps)? == Some(0) {
                 return Ok(());
             }
             let mut thread = self.word(interpreter, layout.first_thread).unwrap_or(0);
             while thread != 0 && steps.next().is_some() {
-                thread = self.walk_if_ours(thread, identity, &mut steps)?.unwrap_or(0);
+                thread = self.walk_if_ours(thread, holder, identity, &mut steps)?.unwrap_or(0);
             }
             interpreter = next;
         }
@@ -153,9 +157,11 @@ impl<M: Memory> Walk<'_, M> {
     fn walk_if_ours(
         &mut self,
         address: u64,
+        holder: Option<u64>,
         identity: ThreadIdentity,
         steps: &mut core::ops::Range<usize>,
     ) -> Result<Option<u64>, u8> {
+        const ACTIVE: u64 = 1 << 4;
         let layout = self.layout;
         let Some(thread) = Fields::read(layout.thread_bytes, |it| self.memory.read(address, it))
         else {
@@ -167,6 +173,8 @@ impl<M: Memory> Walk<'_, M> {
             }
             ThreadIdentity::Tid(tid) => thread.word(layout.native_thread_id) == tid.into(),
         };
+        let is_active = layout.status != 0 && thread.word(layout.status) & ACTIVE != 0;
+        self.memory.set_gil_held(is_ours && (is_active || holder == Some(address)));
         let cframe = if layout.cframe == 0 { 0 } else { thread.word(layout.cframe) };
         let frame = match layout.is_frame_in_cframe {
             _ if !is_ours => 0,
@@ -174,11 +182,14 @@ impl<M: Memory> Walk<'_, M> {
             _ => self.word(cframe, layout.current_frame).unwrap_or(0),
         };
         if frame == 0 {
+            self.memory.set_gil_held(false);
             return Ok(Some(thread.word(layout.next_thread)).filter(|&next| next != 0));
         }
         *self.hint = address;
         self.put(&[tag::THREAD.into(), cframe, frame]);
-        self.walk_frames(frame, steps).map(|()| Some(0))
+        let walked = self.walk_frames(frame, steps);
+        self.memory.set_gil_held(false);
+        walked.map(|()| Some(0))
     }
 
     fn walk_frames(

@@ -96,7 +96,7 @@ impl PythonStacks {
         };
         let shares_base = is_whole
             && native.end == StackEnd::Complete
-            && !native.frames.iter().any(is_in_greenlet);
+            && !native.frames.iter().filter(|it| !interpreter.has(it)).any(is_in_greenlet);
         let places = weave::places(&native, &calls, shares_base, interpreter, code);
 
         let (end, kept) = match ended {

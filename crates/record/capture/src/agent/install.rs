@@ -13,7 +13,7 @@ use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tracewright_privacy::{Draft, Folder};
+use tracewright_privacy::{Draft, Folder, ROOTS_CACHE};
 
 /// So that all the paths fit in the channel's header.
 const LONGEST_FOLDER: usize = 400;
@@ -37,7 +37,7 @@ pub fn install(files: &[(&str, &[u8])]) -> Result<Files, Error> {
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
     let folders = [
-        user.is_root().then(|| "/var/cache/tracewright".into()),
+        user.is_root().then(|| ROOTS_CACHE.into()),
         cache.map(|cache| cache.join("tracewright")),
         Some(env::temp_dir().join(format!("tracewright-{}", user.as_raw()))),
     ];

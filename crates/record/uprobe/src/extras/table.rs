@@ -1,9 +1,9 @@
-//! What the kernel's programs are told of each process that has a runtime, and of the kernel itself.
+//! What the kernel's programs are told of each process that has a runtime.
 
+use super::kernel_fields::KernelFields;
 use super::state::{StateCode, state};
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Register::*, Width::*};
 use crate::bpf::helper::Helper;
-use crate::kprobes::Btf;
 use crate::registers;
 use std::io;
 use tracewright_abi::Arch;
@@ -38,33 +38,6 @@ pub struct ProcessRow {
     pub go: GoRow,
 }
 
-/// The offsets of the fields of the kernel's that are read.
-pub(super) struct KernelFields {
-    /// In `task_struct`. PowerPC keeps it among the registers.
-    thread_pointer: u32,
-    /// In `task_struct`.
-    pub mm: u32,
-    /// In `mm_struct`.
-    pub start_stack: u32,
-}
-
-impl KernelFields {
-    fn find(btf: &Btf) -> Option<Self> {
-        let thread_pointer = match registers::HOST? {
-            Arch::X86_64 => btf.offset_of("task_struct", &["thread", "fsbase"])?,
-            Arch::Aarch64 => btf.offset_of("task_struct", &["thread", "uw", "tp_value"])?,
-            Arch::Ppc64Le => 0,
-            _ => return None,
-        };
-        let mm = btf.offset_of("task_struct", &["mm"])?;
-        Some(Self {
-            thread_pointer,
-            mm,
-            start_stack: btf.offset_of("mm_struct", &["start_stack"])?,
-        })
-    }
-}
-
 /// The processes that have a runtime, by pid.
 pub struct ProcessTable {
     pub(super) rows: RowTable<ProcessRow>,
@@ -76,9 +49,7 @@ impl ProcessTable {
     pub fn new() -> io::Result<Self> {
         (usize::BITS == 64).then_some(()).ok_or(io::ErrorKind::Unsupported)?;
         let rows = RowTable::new(MAX_PROCESSES)?;
-        let mut all = [Btf::start_of_kernel, Btf::of_kernel].into_iter();
-        let kernel =
-            all.find_map(|read| KernelFields::find(&read())).ok_or(io::ErrorKind::Unsupported)?;
+        let kernel = KernelFields::of_this_kernel().ok_or(io::ErrorKind::Unsupported)?;
         Ok(Self { rows, kernel })
     }
 

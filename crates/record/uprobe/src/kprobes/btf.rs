@@ -110,7 +110,8 @@ impl Btf {
         Self::default().with_file("vmlinux")
     }
 
-    /// Reads only the first of those, which takes a twentieth of the time. The core structures are there.
+    /// Reads only the first of those, which takes a twentieth of the time. The core structures are there,
+    /// unless the types have been sorted by name.
     pub fn start_of_kernel() -> Self {
         const SIZE: usize = 128 << 10;
         let read = || {
