@@ -73,7 +73,7 @@ mod tests {
     #[test]
     fn they_are_kept_until_the_next_boot() {
         let scratch = Scratch::new();
-        let folder = Folder::at(scratch.path()).unwrap();
+        let folder = Folder::at(scratch.dir()).unwrap();
         let found = || Some(KernelFields { thread_pointer: 1, mm: 20, start_stack: 300 });
         assert_eq!(KernelFields::kept_in(&folder, "first\n", found), found());
         assert_eq!(KernelFields::kept_in(&folder, "first\n", || None), found());
