@@ -32,9 +32,10 @@ static void announce(uint64_t address, const char name[static 8], int line)
     if (is("map")) {
         fprintf(out, "%lx %zx %s\n", address, sizeof code, name);
     } else {
+        uint64_t pid = getpid();
         PUT(56ul << 32 | 2, stamp(), address, 1, address, line);
         fwrite("made.js", 8, 1, out);
-        PUT((64 + sizeof code) << 32, stamp(), 0, address, address, sizeof code, line);
+        PUT((64 + sizeof code) << 32, stamp(), pid << 32 | pid, address, address, sizeof code, line);
         fwrite(name, 8, 1, out);
         fwrite(code, sizeof code, 1, out);
     }

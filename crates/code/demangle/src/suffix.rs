@@ -15,7 +15,7 @@ pub enum Piece {
 
 /// Each known suffix, whether a number has to follow it, and what it marks. Only these are
 /// stripped, since names such as Go's hold dots of their own.
-const SUFFIXES: [(&str, bool, Option<Piece>); 20] = [
+const SUFFIXES: [(&str, bool, Option<Piece>); 21] = [
     ("constprop", true, Some(Piece::Clone)),
     ("isra", true, Some(Piece::Clone)),
     ("specialized", true, Some(Piece::Clone)),
@@ -28,6 +28,7 @@ const SUFFIXES: [(&str, bool, Option<Piece>); 20] = [
     ("omp_outlined", false, Some(Piece::Outlined)),
     ("omp_outlined_debug__", false, Some(Piece::Outlined)),
     ("lto_priv", true, None),
+    ("abi0", false, None),
     ("llvm", true, None),
     ("__uniq", true, None),
     ("localalias", false, None),
@@ -39,7 +40,7 @@ const SUFFIXES: [(&str, bool, Option<Piece>); 20] = [
     ("resolver", false, None),
 ];
 /// How many of the first suffixes may follow any name, and not only a mangled one.
-const AFTER_ANY_NAME: usize = 15;
+const AFTER_ANY_NAME: usize = 16;
 
 /// Takes off the last suffix.
 fn split_last(symbol: &str) -> Option<(&str, Option<Piece>)> {

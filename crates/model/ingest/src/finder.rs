@@ -66,6 +66,18 @@ impl ModuleFile {
         problems.iter().cloned().chain(damage).collect()
     }
 
+    /// Whether `perf inject --jit` has made it, for one function of generated code.
+    pub(crate) fn is_injected(&self) -> bool {
+        let name = self.binary.path().file_name();
+        name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"jitted-"))
+    }
+
+    /// In any other file, the entry point is only the first function, which has a caller.
+    fn can_be_started(&self) -> bool {
+        self.binary.interpreter().is_some()
+            || self.binary.needed().is_empty() && !self.is_injected()
+    }
+
     fn load_table(&self) -> (Table, Vec<Diagnostic>) {
         let found = self.binary.unwind_sections(&self.search);
         let sections = Sections {
@@ -77,7 +89,7 @@ impl ModuleFile {
             plt: found.plt.into_iter().map(convert).collect(),
             text: found.text,
             got: found.got,
-            entry: self.binary.entry(),
+            entry: self.binary.entry().filter(|_| self.can_be_started()),
         };
         let table = Table::new(self.binary.arch(), sections).with_code(Code(self.binary.clone()));
         match GoTable::of(&self.binary) {

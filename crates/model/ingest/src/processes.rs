@@ -191,6 +191,7 @@ impl Processes {
         if is_generated {
             // A program is never unloaded. It has copied its code, as is done to get huge pages. The files
             // that `perf inject --jit` makes stand for generated code, whose page was only protected anew.
+            let is_injected = |old: &Region| old.file.as_ref().is_some_and(|it| it.is_injected());
             let stays = |old: &Region| Some(old.module) == process.program || is_injected(old);
             space.insert_preserving(region, stays);
         } else {
@@ -260,9 +261,4 @@ impl Processes {
 
 fn write_exit(writer: &mut Writer, time: u64, pid: u32, status: Option<u32>) {
     writer.record(&Record { time, thread: Thread::main_of(pid), body: Body::Exit { status } });
-}
-
-fn is_injected(region: &Region) -> bool {
-    let name = region.file.as_ref().and_then(|file| file.binary.path().file_name());
-    name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"jitted-"))
 }

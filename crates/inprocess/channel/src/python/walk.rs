@@ -198,6 +198,7 @@ impl<M: Memory> Walk<'_, M> {
         steps: &mut core::ops::Range<usize>,
     ) -> Result<(), u8> {
         let layout = self.layout;
+        let innermost = address;
         let mut last = Last::default();
         while address != 0 {
             // A definition, the frame, another thread and the end have to fit.
@@ -218,7 +219,10 @@ impl<M: Memory> Walk<'_, M> {
                 self.put(&[first_word(tag::FRAME, flag, position), last.key]);
             }
             let previous = frame.word(layout.previous);
-            address = Some(previous).filter(|&it| it != address).ok_or(ending::TORN)?;
+            // A frame that is being linked may still lead round in a circle.
+            address = Some(previous)
+                .filter(|&it| it != address && it != innermost)
+                .ok_or(ending::TORN)?;
         }
         Ok(())
     }

@@ -149,6 +149,8 @@ impl<'a> Functions<'a> {
         code.jump_if(NotEqual, R0, 0, torn);
         field(code, R1, frame, layout!(previous));
         code.jump_if(Equal, R1, Entry, torn);
+        code.get(R2, state!(innermost_frame));
+        code.jump_if(Equal, R1, R2, torn);
         code.put(state!(frame), R1);
         load_flag(code);
         offset(code, R1, layout!(first_entry_flag));
@@ -350,6 +352,7 @@ fn look_at_thread(code: &mut Assembler) {
     code.set(Entry, R0);
     code.exit_unless(NotEqual, Entry, 0);
     code.put(state!(frame), Entry);
+    code.put(state!(innermost_frame), Entry);
     code.put_number(state!(thread), 0);
     code.put_number(state!(has_frames), 1);
     code.set(R1, i32::from(tag::THREAD));

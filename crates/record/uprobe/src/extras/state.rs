@@ -40,6 +40,7 @@ pub struct State {
     pub interpreter: u64,
     pub thread: u64,
     pub frame: u64,
+    pub innermost_frame: u64,
     pub has_frames: u64,
     pub ending: u64,
     // The last code object, and the last file.

@@ -64,6 +64,9 @@ mod long_tier {
             tracewright record -e bench:integers ./events integers 1000005");
         let export = lab.sh("tracewright export --format firefox | grep -o 'id=99999[89] \\|id=100000. \\|last 5 markers'");
         assert_eq!(export.stdout, "id=999998 \nid=999999 \nlast 5 markers\n");
-        assert!(export.stderr.contains("the last 5 markers are left out"), "{export:?}");
+        assert!(
+            export.stderr.contains("the last 5 markers, allocations and frees are left out"),
+            "{export:?}"
+        );
     }
 }

@@ -97,7 +97,7 @@ mod long_tier {
     #[test]
     fn the_output_of_perf_inject() {
         let lab = lab();
-        lab.sh("perf record -q -N -k mono -e cpu-clock --call-graph dwarf ./jit clock
+        lab.sh("perf record -o perf.data -q -N -k mono -e cpu-clock --call-graph dwarf ./jit clock
                 perf inject --jit -i perf.data -o injected.data");
         assert_named(&lab, "injected.data");
     }

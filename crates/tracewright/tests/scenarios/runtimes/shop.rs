@@ -88,7 +88,7 @@ impl Shop {
     /// The functions take each other's addresses. Each has its number in its name and its file, and its
     /// caller says whether that is odd.
     pub fn check_reused_addresses(&self, flags: &str) {
-        self.record(flags, "generated 0.3");
+        self.record(flags, "generated 0.8");
         let mut numbers = BTreeSet::new();
         for sample in self.records_in("sample", "spin", 30) {
             let ["spin", made, caller, ..] = path(&sample)[..] else { panic!("{sample:#}") };
@@ -118,11 +118,16 @@ impl Shop {
             );
             assert!(is_real || sample["stack_end"] != "complete", "{}: {sample:#}", self.python);
         }
-        let health = self.lab.report("").health;
-        assert!(
-            100 * number(&health["complete_stacks"]) >= 99 * number(&health["samples"]),
-            "{health:#}"
-        );
+        // While the loop of 3.11 or 3.12 is being entered, nothing may lead to its callers yet.
+        let is_entering = |sample: &&Value| {
+            sample["stack_end"] == "Python's frames were torn or lost"
+                && sample["stack"].as_array().unwrap().last().unwrap() == "_PyEval_EvalFrameDefault"
+        };
+        let all = self.lab.records("sample", "");
+        let cut: Vec<_> = all.iter().filter(|it| it["stack_end"] != "complete").collect();
+        let others: Vec<_> = cut.iter().filter(|it| !is_entering(it)).collect();
+        assert!(100 * others.len() <= all.len() && 8 * cut.len() <= all.len(), "{others:#?}");
+        assert!(cut.iter().all(|it| it["stack_end"] != "too many frames"), "{cut:#?}");
     }
 
     pub fn check_deep(&self) {
