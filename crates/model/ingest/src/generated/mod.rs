@@ -169,6 +169,6 @@ pub fn fuzz(bytes: &[u8]) {
     jitdump::JitdumpReader::default().read(bytes, &|stamp| stamp, &mut loads);
     for index in 0..loads.count().min(64) as u32 {
         let address = loads.get(index).addresses.end - 1;
-        [0..=0, 2..=u64::MAX].map(|times| loads.name(loads.at(address, times), address));
+        _ = [0..=0, 2..=u64::MAX].map(|times| loads.name(loads.at(address, times), address));
     }
 }
