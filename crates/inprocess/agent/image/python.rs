@@ -56,7 +56,9 @@ impl Image for Module {
         let is_inside = self.extent().contains(&start.wrapping_add(into.len()));
         // SAFETY: it is one of the module's own variables.
         is_inside
-            .then(|| unsafe { into.as_mut_ptr().copy_from(start as *const u8, into.len()) })
+            .then(|| unsafe {
+                into.as_mut_ptr().copy_from_nonoverlapping(start as *const u8, into.len())
+            })
             .is_some()
     }
 }
@@ -107,9 +109,12 @@ impl OwnMemory<'_> {
     /// Returns whether it could read without asking the kernel.
     fn read_settled(&self, address: u64, into: &mut [u8]) -> bool {
         let may_read = self.is_settled && address >= SMALLEST_PAGE;
-        // SAFETY: CPython keeps a thread's frames and their objects valid whenever it allocates, and
-        // shutting down takes the GIL, which this thread holds.
-        may_read.then(|| unsafe { into.as_mut_ptr().copy_from(address as usize as _, into.len()) });
+        if may_read {
+            let from = address as usize as *const u8;
+            // SAFETY: CPython keeps a thread's frames and their objects valid whenever it allocates, and
+            // shutting down takes the GIL, which this thread holds.
+            unsafe { into.as_mut_ptr().copy_from_nonoverlapping(from, into.len()) };
+        }
         may_read
     }
 }
@@ -152,7 +157,9 @@ impl Memory for OwnMemory<'_> {
             *known = page;
         }
         // SAFETY: its pages were found readable, and only this thread can let go of the object.
-        unsafe { into.as_mut_ptr().copy_from(address as usize as *const u8, into.len()) };
+        unsafe {
+            into.as_mut_ptr().copy_from_nonoverlapping(address as usize as *const u8, into.len())
+        };
         true
     }
 }
