@@ -9,7 +9,9 @@ impl Selection {
     /// Puts those frames back if `--function`, `--root` or `--module` names some, and none of Python's.
     pub fn show_named_interpreter(&self, recording: &mut Recording) {
         let Recording { definitions, names, .. } = &*recording;
-        if !definitions.stacks.hides_interpreters_frames() {
+        let names_nothing =
+            self.functions.is_empty() && self.shaping.root.is_empty() && self.modules.is_empty();
+        if names_nothing || !definitions.stacks.hides_interpreters_frames() {
             return;
         }
         let frames =

@@ -67,15 +67,16 @@ impl ModuleFile {
     }
 
     /// Whether `perf inject --jit` has made it, for one function of generated code.
-    pub(crate) fn is_injected(&self) -> bool {
+    pub(crate) fn is_from_perf_inject(&self) -> bool {
         let name = self.binary.path().file_name();
         name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"jitted-"))
     }
 
-    /// In any other file, the entry point is only the first function, which has a caller.
+    /// Whether a process can begin at its entry point. A library's is only its first function, which has a
+    /// caller.
     fn can_be_started(&self) -> bool {
         self.binary.interpreter().is_some()
-            || self.binary.needed().is_empty() && !self.is_injected()
+            || self.binary.needed().is_empty() && !self.is_from_perf_inject()
     }
 
     fn load_table(&self) -> (Table, Vec<Diagnostic>) {

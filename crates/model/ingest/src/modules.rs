@@ -120,6 +120,11 @@ impl Modules {
         generated
     }
 
+    /// Whether any process that is still known has generated code.
+    pub(crate) fn has_generated_code(&self) -> bool {
+        !self.generated.is_empty()
+    }
+
     /// The process has exited, or has replaced its program.
     pub(crate) fn end_program(&mut self, pid: u32) {
         self.generated.iter_mut().for_each(|(owner, _)| _ = owner.take_if(|owner| *owner == pid));

@@ -191,8 +191,10 @@ impl Processes {
         if is_generated {
             // A program is never unloaded. It has copied its code, as is done to get huge pages. The files
             // that `perf inject --jit` makes stand for generated code, whose page was only protected anew.
-            let is_injected = |old: &Region| old.file.as_ref().is_some_and(|it| it.is_injected());
-            let stays = |old: &Region| Some(old.module) == process.program || is_injected(old);
+            let is_from_perf_inject =
+                |old: &Region| old.file.as_ref().is_some_and(|it| it.is_from_perf_inject());
+            let stays =
+                |old: &Region| Some(old.module) == process.program || is_from_perf_inject(old);
             space.insert_preserving(region, stays);
         } else {
             process.program.get_or_insert(region.module);

@@ -396,7 +396,9 @@ impl StackBuilder {
         previous.frames.truncate(shared);
         let mut stack = previous.frames.last().map_or(StackId::empty(end), |&(.., stack)| stack);
         for &raw in self.frames.iter().rev().skip(shared) {
-            if space.region_at(raw.lookup_address()).is_some_and(|it| it.generated.is_some()) {
+            if modules.has_generated_code()
+                && space.region_at(raw.lookup_address()).is_some_and(|it| it.generated.is_some())
+            {
                 previous.first_generated = previous.first_generated.min(previous.frames.len());
             }
             let frame = modules.user_frame(writer, space, raw, false);

@@ -7,7 +7,7 @@ mod layout;
 mod walk;
 
 pub use layout::{Layout, MAX_OBJECT_BYTES, Version};
-pub use walk::{HASHED_BYTES, Memory, Part, SEEN_KEYS, ThreadIdentity, Walk};
+pub use walk::{ASCII, COMPACT, HASHED_BYTES, Memory, Part, SEEN_KEYS, ThreadIdentity, Walk};
 
 /// The variable from which all of an interpreter's state can be reached.
 pub const RUNTIME_SYMBOL: &str = "_PyRuntime";

@@ -10,6 +10,10 @@ use crate::extras::{LONGEST_ENTRY, MAX_STEPS, PART_LIMITS, ending, first_word, p
 pub const SEEN_KEYS: usize = 1 << 13;
 /// So many bytes of the end of a name or a path go into a key.
 pub const HASHED_BYTES: usize = 32;
+/// The bit of a string's state, counted from its `kind`, which says that its data follows its header.
+pub const COMPACT: u64 = 1 << 3;
+/// The bit after that, which says that it is all ASCII.
+pub const ASCII: u64 = 1 << 4;
 
 /// The interpreter's memory.
 pub trait Memory {
@@ -69,8 +73,6 @@ pub struct Part {
 impl Part {
     /// Finds the data of the object at `address`, which is the part with that index of a code object.
     pub fn locate(index: usize, address: u64, layout: &Layout, memory: &mut impl Memory) -> Self {
-        const COMPACT: u64 = 1 << 3;
-        const ASCII: u64 = 1 << 4;
         let is_string = index < 2;
         let size = if is_string { layout.string_state + 4 } else { layout.length + 8 };
         let Some(object) = Fields::read(size, |into| memory.read_held(address, into)) else {

@@ -80,7 +80,7 @@ impl PythonStacks {
         self.with_frames += 1;
         extras.codes.iter().for_each(|code| self.codes.define(process.pid, code.clone()));
         let (entries, mut ended) = extras.python_walk();
-        let is_half_linked = is_half_linked(&native, (entries, ended), interpreter, code);
+        let is_half_linked = is_half_linked(&native, entries, ended, interpreter, code);
         let mut calls = vec![Call::default()];
         let mut frame = |key, position| self.codes.frame(key, position, process, modules, writer);
         if is_half_linked || add_calls(entries, interpreter, &mut frame, &mut calls).is_none() {
@@ -201,7 +201,8 @@ fn add_calls(
 /// from an earlier call can look like a stack.
 fn is_half_linked(
     native: &NativeStack,
-    (entries, ended): (&[PythonEntry], u8),
+    entries: &[PythonEntry],
+    ended: u8,
     interpreter: &Interpreter,
     code: &NativeCode,
 ) -> bool {
@@ -214,7 +215,7 @@ fn is_half_linked(
         && !running.is_return_address
         && (running.sp..caller.sp).contains(&cframe)
         && code.offset_in_loop(running, interpreter).is_some_and(|offset| offset < PROLOGUE_SIZE)
-        // The frame that it was called with is still in a register.
+        // A whole walk is believed if it starts at the frame that the loop was given, which is in a register.
         && (ended != ending::WHOLE || !native.registers.contains(&innermost))
 }
 

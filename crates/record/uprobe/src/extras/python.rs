@@ -8,7 +8,9 @@ use crate::bpf::assembler::{
 use crate::bpf::helper::Helper;
 use crate::bpf::walk::GOLDEN_RATIO;
 use tracewright_channel::extras::{MAX_STEPS, PART_LIMITS, ending, tag};
-use tracewright_channel::python::{HASHED_BYTES, MAX_OBJECT_BYTES, SEEN_KEYS, ThreadIdentity};
+use tracewright_channel::python::{
+    ASCII, COMPACT, HASHED_BYTES, MAX_OBJECT_BYTES, SEEN_KEYS, ThreadIdentity,
+};
 
 /// The offset in the state of a field of the interpreter's layout.
 macro_rules! layout {
@@ -286,8 +288,6 @@ impl<'a> Functions<'a> {
 
     /// The function that finds the data of the string that its second argument points to.
     fn place_locate_string(&self, code: &mut Assembler) {
-        const COMPACT: i32 = 1 << 3;
-        const ASCII: i32 = 1 << 4;
         let has_offset = code.label();
         let object = state!(other_fields);
         code.place(self.locate_string);
@@ -304,12 +304,12 @@ impl<'a> Functions<'a> {
         code.compute(And, R2, 31);
         code.compute(ShiftRight, R1, R2);
         code.set(R2, R1);
-        code.compute(And, R2, COMPACT);
+        code.compute(And, R2, COMPACT as i32);
         // That is also so if it could not be read.
         code.exit_unless(NotEqual, R2, 0);
         offset(code, R3, layout!(wide_data));
         code.set(R2, R1);
-        code.compute(And, R2, ASCII);
+        code.compute(And, R2, ASCII as i32);
         code.jump_if(Equal, R2, 0, has_offset);
         offset(code, R3, layout!(ascii_data));
         code.place(has_offset);

@@ -18,6 +18,10 @@ pub fn path(record: &Value) -> Vec<&str> {
     kept.map(|frame| frame["function"].as_str().unwrap()).collect()
 }
 
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    expect(dead_code, reason = "some checks run only on x86-64")
+)]
 impl Shop {
     pub fn new(python: &str) -> Self {
         let lab = Lab::new();
