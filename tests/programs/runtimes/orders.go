@@ -5,7 +5,11 @@ package main
 // void call_go(void);
 import "C"
 
-import "time"
+import (
+	"runtime"
+	"syscall"
+	"time"
+)
 
 var sink uint64
 
@@ -43,7 +47,17 @@ func fromC() {
 	hash(100_000)
 }
 
+// interrupt keeps sending the signal by which Go preempts, so that samples fall into its handler.
+func interrupt(thread int) {
+	for {
+		syscall.Tgkill(syscall.Getpid(), thread, syscall.SIGURG)
+		syscall.Nanosleep(&syscall.Timespec{Nsec: 20_000}, nil)
+	}
+}
+
 func main() {
+	runtime.LockOSThread()
+	go interrupt(syscall.Gettid())
 	for start := time.Now(); time.Since(start) < time.Second; {
 		checkout()
 		invoice()

@@ -3,7 +3,7 @@
 use crate::live_memory::LiveMemory;
 use std::cell::Cell;
 use tracewright_abi::RuntimeAddress;
-use tracewright_unwind::{Memory, StackCopy};
+use tracewright_unwind::{End, Memory, StackCopy};
 
 /// What was copied at the moment of a sample.
 pub struct Copies<'a> {
@@ -16,6 +16,14 @@ pub struct Copies<'a> {
 impl<'a> Copies<'a> {
     pub fn new(stack: StackCopy<'a>, pieces: &'a [(u64, Vec<u8>)]) -> Self {
         Self { stack, pieces, has_missed: Cell::new(false) }
+    }
+
+    /// Whether unwinding has ended at the very page where the kernel's copy did. That page has been written to,
+    /// so the kernel was moving it or had swapped it out. Frames so near the top will not stay as they were.
+    pub fn lacks_page_in_use(&self, end: End) -> bool {
+        const PAGE: u64 = 4096;
+        let missing = self.stack.start.0.wrapping_add(self.stack.bytes.len() as u64);
+        matches!(end, End::Unreadable { address, .. } if address.0 / PAGE == missing / PAGE)
     }
 
     #[cold]

@@ -282,7 +282,8 @@ impl StackBuilder {
                 let pieces = user.extras().map_or(&[][..], |extras| &extras.memory);
                 let copies = Copies::new(StackCopy { start: sp, bytes: stack }, pieces);
                 let mut end = self.unwind(registers.clone(), &copies, process);
-                if taken == Taken::Anywhere && copies.has_missed.get() {
+                let is_gone = !hit_limit && copies.lacks_page_in_use(end);
+                if taken == Taken::Anywhere && copies.has_missed.get() && !is_gone {
                     end = self.unwind_late(end, registers, &copies, process, modules);
                 }
                 match end {

@@ -176,6 +176,28 @@ pub fn create_outputs(events: &[(u32, Event)]) -> io::Result<OwnedFd> {
     Ok(array)
 }
 
+/// A map of one program, which others reach by a tail call. The kernel empties it when this is dropped.
+pub struct ProgramSlot(OwnedFd);
+
+impl ProgramSlot {
+    /// Creates one that is empty.
+    pub fn new() -> io::Result<Self> {
+        const MAP_TYPE_PROG_ARRAY: u32 = 3;
+        map_create(MAP_TYPE_PROG_ARRAY, array_shape(4, 1), 0).map(Self)
+    }
+
+    /// The map, for programs to refer to.
+    pub fn map(&self) -> &OwnedFd {
+        &self.0
+    }
+
+    /// Puts the program into it, which then needs no descriptor of its own.
+    pub fn fill(&self, program: OwnedFd) -> io::Result<()> {
+        // SAFETY: the array's rows are descriptors, of four bytes each.
+        unsafe { set_row(&self.0, 0, &fd_number(&program)) }
+    }
+}
+
 /// A hash table from 32-bit numbers to rows.
 pub struct RowTable<Row> {
     map: OwnedFd,

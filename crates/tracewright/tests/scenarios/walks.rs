@@ -129,9 +129,9 @@ fn waits_for_a_lock() {
                   for _ in range(3): threading.Thread(target=count).start()";
     lab.write("work.py", script);
     let arguments = |scale| format!("--locks -- /usr/bin/python3 work.py {scale}");
-    record_until(&lab, arguments, |walked, _| walked >= 200);
-    let waits = lab.records("contention", "");
-    assert!(waits.len() >= 50 && waits.iter().all(|wait| wait["stack_end"] == "complete"));
+    let waits = || lab.records("contention", "");
+    record_until(&lab, arguments, |walked, _| walked >= 200 && waits().len() >= 50);
+    waits().iter().for_each(|wait| assert_eq!(wait["stack_end"], "complete", "{wait:#}"));
 }
 
 /// The kernel walks the stack of each sleep at the end of a path.

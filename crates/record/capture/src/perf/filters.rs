@@ -6,6 +6,7 @@ use super::ring::{RingSize, Rings};
 use crate::walk_check;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use tracewright_ingest::perf_event::RawBytes;
 use tracewright_kernel::perf::Event;
 use tracewright_recording::LossSource;
@@ -54,7 +55,7 @@ impl ExtrasFilter {
     pub fn open(
         features: &Features,
         rings: &mut Rings,
-        processes: &ProcessTable,
+        processes: Arc<ProcessTable>,
     ) -> io::Result<Self> {
         let outputs = rings.open_for_extras(&features.filter_output())?;
         // Switches come too often for their deep stacks to be copied whole.

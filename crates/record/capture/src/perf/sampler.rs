@@ -207,11 +207,18 @@ impl Sampler {
                 // Without it, every stack is copied.
                 self.walks = Walks::open(features, rings, size, processes).ok();
             } else {
-                *filter = processes
+                *filter = self
+                    .processes
+                    .clone()
                     .and_then(|it| ExtrasFilter::open(features, rings, it).ok())
                     .map(Rc::new);
             }
         }
+    }
+
+    fn wait_for_filters(&self) {
+        let filters = self.streams.iter().filter_map(|it| it.filter.as_ref());
+        filters.for_each(|it| it.filter.wait_until_loaded());
     }
 
     /// Whether the samples of the CPU clock will have Python's frames.
@@ -270,6 +277,7 @@ impl Sampler {
         mut warn: impl FnMut(Diagnostic),
     ) -> Result<OpenEvents, Error> {
         const ROUNDS: usize = 4;
+        self.wait_for_filters();
         let mut totals = self.no_events();
         let mut watched = FxHashSet::default();
         // A thread that is not yet watched can start others, which then inherit nothing.
@@ -304,6 +312,7 @@ impl Sampler {
 
     /// Opens events for a cgroup, or for the whole machine. They are still switched off.
     pub fn watch_cpus(&self, scope: Scope) -> Result<OpenEvents, Error> {
+        self.wait_for_filters();
         let mut totals = self.no_events();
         self.watch(scope, 0, &mut totals).map_err(denial::of_cpus)?;
         Ok(totals)

@@ -52,10 +52,9 @@ impl KernelStacks {
         } else {
             let id = converter.stack(pid, user, false, |_| {});
             self.teach(pid, user, id, converter);
-            SwitchStack {
-                id,
-                is_whole: !matches!(user.native(), UserState::Copy { hit_limit: true, .. }),
-            }
+            let is_cut = matches!(user.native(), UserState::Copy { hit_limit: true, .. })
+                || (self.check.is_some() && converter.stack_end(pid, user) != StackEnd::Complete);
+            SwitchStack { id, is_whole: !is_cut }
         };
         if let Some((check, earlier)) = self.check.as_mut().zip(earlier)
             && earlier.is_whole

@@ -8,6 +8,7 @@ pub enum Helper {
     MapDeleteElem = 3,
     KtimeGetNs = 5,
     GetSmpProcessorId = 8,
+    TailCall = 12,
     GetCurrentPidTgid = 14,
     GetCurrentComm = 16,
     PerfEventOutput = 25,

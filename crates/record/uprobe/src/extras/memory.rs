@@ -1,7 +1,7 @@
 //! Sends the memory that a stack needs beyond the kernel's own copy.
 //!
 //! That copy ends after 64 KiB, or at the first page that has never been touched. It also has only the stack
-//! that the thread is on, where a thread of Go's has two.
+//! that the thread is on, where a thread of Go's has three.
 
 use super::state::{StateCode, state};
 use super::{ExtrasCode, ProcessTable};
@@ -49,7 +49,7 @@ impl<'a> Functions<'a> {
         ProcessTable::load_register(code, sp);
         code.put(state!(sp), R0);
         self.send_rest_of_stack(code);
-        self.send_other_stack_of_go(code);
+        self.send_other_stacks_of_go(code);
     }
 
     /// The first thread's stack ends where the kernel began it. libc puts any other's just below its record
@@ -85,21 +85,24 @@ impl<'a> Functions<'a> {
         code.place(done);
     }
 
-    fn send_other_stack_of_go(&self, code: &mut Assembler) {
-        let [is_on_own_stack, send, done] = [(); 3].map(|()| code.label());
+    /// A thread of Go's may be on its goroutine's stack, on its own, or on that for signals.
+    fn send_other_stacks_of_go(&self, code: &mut Assembler) {
+        let [is_elsewhere, is_short, has_goroutine, done] = [(); 4].map(|()| code.label());
         let follow = |code: &mut Assembler, from, offset: i32| {
             code.set_sum(R3, from, offset);
             code.read_word(Helper::ProbeReadUser);
         };
+        let load_m = |code: &mut Assembler| {
+            code.get(R0, state!(thread_pointer));
+            code.get(R1, state!(row.go.g_offset));
+            code.compute(Add, R0, R1);
+            follow(code, R0, 0);
+            follow(code, R0, go::M);
+        };
         code.get(R1, state!(row.go.curg_offset));
         code.jump_if(Equal, R1, 0, done);
-        code.get(R0, state!(thread_pointer));
-        code.get(R1, state!(row.go.g_offset));
-        code.compute(Add, R0, R1);
-        follow(code, R0, 0);
-        follow(code, R0, go::M);
-        // The pages are not looked at yet, so their variable is free.
-        code.put(state!(page), R0);
+        code.put_number(state!(copied_until), 0);
+        load_m(code);
         code.get(R1, state!(row.go.curg_offset));
         code.compute(Add, R0, R1);
         follow(code, R0, 0);
@@ -110,24 +113,26 @@ impl<'a> Functions<'a> {
         follow(code, Saved, go::STACK_BOTTOM);
         code.set(Saved, R0);
         code.get(R1, state!(sp));
-        code.jump_if(Below, R1, Saved, is_on_own_stack);
-        code.jump_if(Above, R1, Entry, is_on_own_stack);
+        code.jump_if(Below, R1, Saved, is_elsewhere);
+        code.jump_if(AtMost, R1, Entry, has_goroutine);
+        code.place(is_elsewhere);
+        code.set_sum(R1, Entry, -MAX_GOROUTINE_STACK);
+        code.jump_if(AtMost, R1, Saved, is_short);
+        code.set(Saved, R1);
+        code.place(is_short);
+        self.send_pages(code);
 
+        code.place(has_goroutine);
         code.get(R1, state!(row.go.has_cgo));
         code.jump_if(Equal, R1, 0, done);
-        code.get(R0, state!(page));
+        load_m(code);
         follow(code, R0, go::G0);
         follow(code, R0, go::SAVED_SP);
         code.set(Saved, R0);
         code.set_sum(Entry, R0, CALLBACK_STACK);
-        code.jump(send);
-
-        code.place(is_on_own_stack);
-        code.set_sum(R1, Entry, -MAX_GOROUTINE_STACK);
-        code.jump_if(AtMost, R1, Saved, send);
-        code.set(Saved, R1);
-        code.place(send);
-        code.put_number(state!(copied_until), 0);
+        code.get(R1, state!(sp));
+        code.compute(Subtract, R0, R1);
+        code.jump_if(AtMost, R0, KERNEL_COPY - CALLBACK_STACK, done);
         self.send_pages(code);
         code.place(done);
     }

@@ -7,25 +7,24 @@
 mod kernel_fields;
 mod memory;
 mod python;
+mod sample_filter;
 mod state;
 mod table;
 
+pub use sample_filter::SampleFilter;
 pub use table::{GoRow, ProcessRow, ProcessTable};
 
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
 use crate::bpf::helper::Helper;
-use crate::bpf::prologue::load_ids;
 use crate::bpf::stack;
 use crate::bpf::translate::choose_wakeup;
 use crate::ring::{Header, Maps};
 use state::{FLUSH_SIZE, STREAM_SIZE, State, StateCode, local, state};
 use std::io;
 use std::mem::offset_of;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use tracewright_channel::python::SEEN_KEYS;
-use tracewright_kernel::bpf::{self, MapSpec, ProgramKind};
-use tracewright_kernel::perf::Event;
-use tracewright_kernel::procfs::nested_pid_namespace;
+use tracewright_kernel::bpf::{self, MapSpec};
 
 /// The result that lets the kernel take its sample.
 pub(crate) const TAKE_SAMPLE: i32 = 1;
@@ -47,6 +46,8 @@ pub(crate) struct ExtrasCode<'a> {
     output: Output<'a>,
     /// Whether memory is sent too.
     with_memory: bool,
+    /// Python's frames make up most of the code.
+    with_python: bool,
     state: OwnedFd,
     /// The keys that have been defined, and then a word that each is combined with.
     seen: OwnedFd,
@@ -65,6 +66,7 @@ impl<'a> ExtrasCode<'a> {
             table,
             output,
             with_memory,
+            with_python: true,
             state: bpf::create_map(MapSpec::PerCpuValue { size: size_of::<State>() as u32 })?,
             seen: bpf::create_map(MapSpec::MappableValue { size: 8 * (SEEN_KEYS as u32 + 1) })?,
             entry: code.label(),
@@ -83,7 +85,7 @@ impl<'a> ExtrasCode<'a> {
     /// Emits the functions, which have to come after the program's end.
     pub fn place_functions(&self, code: &mut Assembler) {
         let [has_row, has_no_row] = [(); 2].map(|()| code.label());
-        let python = python::Functions::new(code, self);
+        let python = self.with_python.then(|| python::Functions::new(code, self));
         let memory = self.with_memory.then(|| memory::Functions::new(code, self));
         code.place(self.entry);
         code.set(Entry, R1);
@@ -123,14 +125,14 @@ impl<'a> ExtrasCode<'a> {
         }
         code.place(has_row);
         self.table.find_thread_pointer(code);
-        python.send(code);
+        python.iter().for_each(|python| python.send(code));
         memory.iter().for_each(|memory| memory.send(code));
         code.set(R1, Context);
         code.set(R2, 1);
         code.call_function(self.flush);
         code.exit();
 
-        python.place(code);
+        python.iter().for_each(|python| python.place(code));
         memory.iter().for_each(|memory| memory.place(code));
         self.place_flush(code);
     }
@@ -186,38 +188,4 @@ fn look_up(code: &mut Assembler, map: &OwnedFd) {
     code.set_map(R1, map);
     code.set_sum(R2, Context, local::KEY);
     code.call(Helper::MapLookupElem);
-}
-
-/// The filter that sends each sample's extras just before it, into the same ring.
-pub struct SampleFilter {
-    program: OwnedFd,
-    _outputs: OwnedFd,
-}
-
-impl SampleFilter {
-    /// Loads the filter, which takes root and Linux 5.17. It writes to the one of `outputs` that has its
-    /// CPU's number.
-    pub fn load(
-        table: &ProcessTable,
-        outputs: &[(u32, Event)],
-        with_memory: bool,
-    ) -> io::Result<Self> {
-        let outputs = bpf::create_outputs(outputs)?;
-        let mut code = Assembler::default();
-        let extras = ExtrasCode::new(&mut code, table, Output::Perf, with_memory)?;
-        code.set(Context, R1);
-        load_ids(&mut code, nested_pid_namespace(), Some(TAKE_SAMPLE));
-        code.set(R1, Context);
-        code.set_map(R2, &outputs);
-        extras.call(&mut code);
-        code.exit_with(TAKE_SAMPLE);
-        extras.place_functions(&mut code);
-        let program = bpf::load_program(&code.assemble(), ProgramKind::SampleFilter)?;
-        Ok(Self { program, _outputs: outputs })
-    }
-
-    /// Makes it the filter of an event that takes samples.
-    pub fn attach(&self, event: &Event) -> io::Result<()> {
-        event.set_filter(self.program.as_fd())
-    }
 }

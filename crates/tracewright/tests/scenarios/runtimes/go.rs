@@ -29,7 +29,7 @@ fn check(flags: &str) {
     }
     assert!(counts.iter().all(|&count| count >= 10), "{counts:?}");
     let inlined = lab.report("--view lines --function main.mix").rows.remove(0);
-    assert_eq!((&inlined["function"], &inlined["line"]), (&"main.mix".into(), &14.into()));
+    assert_eq!((&inlined["function"], &inlined["line"]), (&"main.mix".into(), &18.into()));
 }
 
 #[test]
