@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 /// Each way to read a file. `seed.sh` knows how many there are.
-const READINGS: [&str; 32] = [
+const READINGS: [&str; 38] = [
     "print",
     "print --json --frames",
     "print --during * --function *",
@@ -18,6 +18,12 @@ const READINGS: [&str; 32] = [
     "report --view pairs",
     "report --view slowest",
     "report --view slowest --json --since 1ms",
+    "report --view critical",
+    "report --view critical --json --during * --since 1ms",
+    "report --view tree --weight critical --task *",
+    "report --view contrast --during *",
+    "report --view tasks",
+    "report --view events --baseline ./trace.twr --fail-above 5",
     "report --view locks",
     "report --view locks --json",
     "report --view lines",

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use tracewright_capture::{
     AgentSettings, CallSource, Detail, EventOptions, EventSource, FuzzRecorder, HookOptions,
-    LockSource, OffCpuSource, ProbeAction, ProbeRequest, Rule, Source,
+    LockSource, OffCpuSource, ProbeAction, ProbeRequest, Rule, Source, TaskSource,
 };
 use tracewright_channel::Geometry;
 use tracewright_channel::counters::{Caller, Pair};
@@ -55,7 +55,8 @@ fn sources(has: impl Fn(u8) -> bool) -> Vec<Box<dyn Source>> {
         Box::new(EventSource(events)),
         Box::new(CallSource(hooks)),
         Box::new(LockSource),
-        Box::new(OffCpuSource),
+        Box::new(OffCpuSource::default()),
+        Box::new(TaskSource { program: None, pids: Vec::new() }),
     ]
 }
 

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use tracewright_abi::{ElfAddress, FileOffset, LoadBias, RuntimeAddress};
 use tracewright_binary::{Binary, DebugSearch};
 use tracewright_ingest::ModuleFile;
-use tracewright_patch::{Capture, Functions, HookTarget, Plan, Request, Survey};
+use tracewright_patch::{Capture, Functions, HookTarget, Plan, Request, Survey, Tokio};
 use tracewright_unwind::{AddressSpace, Code, Registers, StackCopy, Unwinder};
 
 /// So that a run stays short.
@@ -29,8 +29,17 @@ fn read_tables(binary: &Binary, search: &DebugSearch) {
     binary.load_bias(RuntimeAddress(0x10000), 0x1000, FileOffset(0));
 }
 
-fn plan_hooks(binary: &Binary, functions: &Functions) {
+fn find_tasks(binary: &Binary, functions: &Functions, survey: &Survey, search: &DebugSearch) {
+    _ = Tokio::check(binary, search);
+    let Ok(tokio) = Tokio::find(binary, search, functions, survey) else { return };
+    for (function, it) in functions.all.iter().enumerate().take(MAX_FUNCTIONS) {
+        tokio.future(function, it.address, (functions, survey), |_| None);
+    }
+}
+
+fn plan_hooks(binary: &Binary, functions: &Functions, search: &DebugSearch) {
     let Ok(survey) = Survey::of(binary, functions) else { return };
+    find_tasks(binary, functions, &survey, search);
     let (capture, chosen) = (&Capture::default(), 0..functions.all.len().min(MAX_FUNCTIONS));
     let inside = chosen.clone().step_by(2).flat_map(|it| functions.extent(it).take(24));
     let points = inside.map(|address| HookTarget::Point { address, semaphore: None });
@@ -91,6 +100,6 @@ fuzz_target!(|input: &[u8]| {
     let functions = Functions::of(&module.binary, &module.search, true);
     _ = (module.cpython(), module.go_threads());
     read_tables(&module.binary, &module.search);
-    plan_hooks(&module.binary, &functions);
+    plan_hooks(&module.binary, &functions, &module.search);
     UNWINDER.with_borrow_mut(|unwinder| unwind(&module, &functions, unwinder));
 });

@@ -27,15 +27,25 @@ impl BaselineFlag {
         self.baseline.as_deref()
     }
 
-    /// Opens the baseline, if one was named. It has to have the same sources for the metric as
-    /// `newer`.
+    /// Opens the baseline, if one was named.
     pub fn open(
         self,
         input: &Input,
         newer: &Recording,
         selection: &Selection,
     ) -> Result<Option<Baseline>, Failure> {
-        let Some(path) = self.baseline else { return Ok(None) };
+        self.baseline.map(|path| Baseline::open(path, input, newer, selection)).transpose()
+    }
+}
+
+impl Baseline {
+    /// Opens it. It has to have the same sources for the metric as `newer`.
+    pub fn open(
+        path: PathBuf,
+        input: &Input,
+        newer: &Recording,
+        selection: &Selection,
+    ) -> Result<Self, Failure> {
         let recording = input.open_another(&path)?;
         let metric = selection.metric_or_default(&newer.info);
         let describe = |info| metric.resolve(info).describe_sources(info);
@@ -50,11 +60,9 @@ impl BaselineFlag {
             .advise("record both with the same sources, or choose a --weight that both have"));
         }
         let selection = Selection { metric: Some(metric), ..selection.clone() };
-        Ok(Some(Baseline { path, recording, selection }))
+        Ok(Self { path, recording, selection })
     }
-}
 
-impl Baseline {
     /// Gives the baseline's summary, and then the newer recording's, which has the warnings of both.
     pub fn summarize_with(
         &mut self,

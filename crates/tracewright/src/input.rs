@@ -21,7 +21,7 @@ pub const DEFAULT_FILE: &str = "trace.twr";
 #[derive(clap::Args)]
 pub struct Input {
     /// A recording, a perf.data, an LD_PROFILE file or an LTTng trace's folder, or - for standard input [default: trace.twr]
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     /// The same as FILE, as perf spells it
     #[arg(short, long, value_name = "FILE", conflicts_with = "file", hide = true)]
     input: Option<PathBuf>,

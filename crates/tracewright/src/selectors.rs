@@ -18,6 +18,9 @@ pub struct Selectors {
     /// Only threads in such a cgroup or below it, by its path or its name
     #[arg(long, value_name = "GLOB")]
     cgroup: Vec<Glob>,
+    /// Only the polls of such an async task, by its number or by its future's name
+    #[arg(long, value_name = "GLOB")]
+    task: Vec<Glob>,
     /// Only from this time on, such as 1.5s, counted from the recording's start
     #[arg(long, value_name = "TIME", value_parser = duration)]
     since: Option<Duration>,
@@ -45,6 +48,7 @@ impl From<Selectors> for Selection {
             tids: flags.tid,
             comms: flags.comm,
             cgroups: flags.cgroup,
+            tasks: flags.task,
             since: flags.since.map(nanoseconds),
             until: flags.until.map(nanoseconds),
             functions: flags.function,

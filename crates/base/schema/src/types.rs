@@ -59,6 +59,18 @@ pub enum EventKind {
     Syscall,
 }
 
+impl EventKind {
+    /// What reports and exports call it.
+    pub fn category(self) -> &'static str {
+        match self {
+            Self::Event => "event",
+            Self::Span => "span",
+            Self::Call | Self::Entry => "call",
+            Self::Syscall => "syscall",
+        }
+    }
+}
+
 /// The name and type of one of an event's values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Field {

@@ -2,8 +2,9 @@
 
 use crate::elf::{PT_LOAD, RawSymbols, SymbolKind};
 use crate::range_map::RangeMap;
-use crate::{Binary, Symbolizer, demangle, symbols};
+use crate::{Binary, DebugSearch, Error, Symbolizer, demangle, symbols};
 use bytes::Bytes;
+use std::collections::BTreeMap;
 use tracewright_abi::ElfAddress;
 
 pub(crate) type DataSymbols = RangeMap<Bytes>;
@@ -47,6 +48,37 @@ impl Binary {
         let Ok(Some(symbols)) = self.dynamic_symbols() else { return false };
         let mut around = symbols.iter().filter(|it| address.0.wrapping_sub(it.value) < it.size);
         around.any(|it| names.iter().any(|name| it.name == name.as_bytes()))
+    }
+
+    /// The address of each symbol, of code or data, whose mangled name contains `text`, with that name demangled.
+    pub fn symbols_with(&self, text: &str, search: &DebugSearch) -> Vec<(u64, String)> {
+        let ignored = &mut Vec::new();
+        let tables = symbols::tables(self, search.debug_file(self, ignored).as_ref(), ignored);
+        let finder = memchr::memmem::Finder::new(text);
+        let all = tables.iter().flat_map(RawSymbols::iter);
+        let found = all.filter(|it| it.is_in_section && finder.find(&it.name).is_some());
+        found.map(|it| (it.value, demangle(&String::from_utf8_lossy(&it.name)).into())).collect()
+    }
+
+    /// Up to `length` bytes that follow each `prefix` in the read-only data.
+    pub fn constants_after(&self, prefix: &str, length: usize) -> Vec<Bytes> {
+        let data = self.read_section(".rodata").ok().flatten().unwrap_or_default();
+        let starts = memchr::memmem::find_iter(&data, prefix).map(|at| at + prefix.len());
+        starts.map(|start| data.slice(start..data.len().min(start + length))).collect()
+    }
+
+    /// The words of the data that holds pointers and is constant, each with its address, and as the loader would
+    /// leave it at address 0. Vtables and the GOT are among them.
+    pub fn constant_words(&self) -> Result<BTreeMap<u64, u64>, Error> {
+        let pointers = self.pointers()?;
+        let mut words = BTreeMap::new();
+        for name in [".data.rel.ro", ".got"] {
+            words.extend(pointers.words_in(name)?);
+        }
+        if self.section(".data.rel.ro").is_none() {
+            words.extend(pointers.words_in(".rodata")?);
+        }
+        Ok(words)
     }
 
     /// Whether any symbol's name contains `text`, which must not be empty.

@@ -127,6 +127,12 @@ impl Symbolizer {
         self.debug_info.as_mut()?.prototype(address.0, self.problems.get_mut())
     }
 
+    /// What DWARF calls the function that starts at `address`. In Rust that has its generic arguments, which
+    /// its symbol may lack.
+    pub fn declared_name(&mut self, address: ElfAddress) -> Option<String> {
+        self.debug_info.as_mut()?.declared_name(address.0, self.problems.get_mut())
+    }
+
     /// A function's name for each place where it was inlined. This reads all of the DWARF.
     pub fn inlined(&mut self) -> Vec<Arc<str>> {
         let problems = self.problems.get_mut();

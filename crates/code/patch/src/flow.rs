@@ -85,6 +85,23 @@ impl Survey {
         reached
     }
 
+    /// The indices of the functions that one calls or jumps to directly, in the order of its code.
+    pub fn callees(&self, functions: &Functions, function: usize) -> Vec<usize> {
+        let all = self.instructions(functions.extent(function)).into_iter();
+        let targets = all.filter_map(|it| match it.flow {
+            Flow::Call(Some(target)) | Flow::Jump { target, .. } => functions.starting_at(target),
+            _ => None,
+        });
+        targets.filter(|&other| other != function).collect()
+    }
+
+    /// The addresses of a function's own instructions that always return.
+    pub fn returns_of(&self, functions: &Functions, function: usize) -> Vec<u64> {
+        let all = self.instructions(functions.extent(function)).into_iter();
+        let returns = all.filter(|it| matches!(it.flow, Flow::Return { condition: None, .. }));
+        returns.map(|it| it.address).collect()
+    }
+
     pub(crate) fn instructions(&self, range: Range<u64>) -> Vec<FlowInstruction> {
         match self.machine {
             Some(machine) => self.instructions_of_words(machine, range),

@@ -20,6 +20,7 @@ mod refusal;
 mod stubs;
 mod survey;
 mod syscalls;
+mod tokio;
 mod words;
 mod x86;
 
@@ -31,3 +32,4 @@ pub use plan::{HookTarget, Plan, Request};
 pub use refusal::Refusal;
 pub use survey::Survey;
 pub use syscalls::{SyscallSite, functions_with_syscalls};
+pub use tokio::{FutureType, TaskHook, Tokio, TokioAbsence};

@@ -59,7 +59,7 @@ impl<'a> Stubs<'a> {
         let capture = self.captures.get(request.capture).map_or(0, |at| self.here() - at);
         self.bytes.extend([request.label, capture].map(u32::to_ne_bytes).concat());
         match request.aim {
-            HookTarget::Calls(_) if request.label & action::ALLOCATOR != 0 => 16,
+            HookTarget::Calls(_) if request.label & action::OPERATION != 0 => 16,
             HookTarget::Calls(_) => 0,
             _ => 8,
         }

@@ -65,7 +65,7 @@ pub(crate) struct FunctionFacts {
 pub struct Survey {
     /// The decoder for fixed-width instructions, or `None` for x86-64.
     pub(crate) machine: Option<&'static dyn Machine>,
-    sections: Vec<Section>,
+    pub(crate) sections: Vec<Section>,
     pub(crate) rows: Vec<(u64, Option<FrameRow>)>,
     pub(crate) pointers: FxHashMap<u64, u64>,
     /// All control-flow edges, sorted.

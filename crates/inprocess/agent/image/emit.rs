@@ -93,7 +93,7 @@ fn write_in_place<const CYCLES: bool>(
 
 /// The fast path for a body of `count` words.
 #[inline(always)]
-fn write_words<const CYCLES: bool>(
+pub fn write_words<const CYCLES: bool>(
     kind: u8,
     id: u16,
     count: usize,

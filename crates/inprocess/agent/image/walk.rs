@@ -64,8 +64,9 @@ pub type Failure = Option<MissingRule>;
 /// Allocates the walkers, if the recorder wants stacks.
 pub fn prepare(process: &Process) {
     let header = process.channel.header();
-    let has_stacks =
-        [Setting::WithStacks, Setting::Waits, Setting::Heap].iter().any(|&it| header.has(it));
+    let has_stacks = [Setting::WithStacks, Setting::Waits, Setting::Heap, Setting::Tasks]
+        .iter()
+        .any(|&it| header.has(it));
     if arch::WALKS_STACKS && has_stacks && WALKERS.load(Relaxed) == 0 {
         let walkers = sys::allocate_wiped_on_fork(size_of::<[Walker; WALKER_COUNT]>());
         WALKERS.store(walkers.unwrap_or(0), Relaxed);

@@ -40,6 +40,8 @@ pub enum Setting {
     CheckWalks = 12,
     /// Allocators are hooked.
     Heap = 13,
+    /// tokio's tasks are hooked.
+    Tasks = 14,
 }
 
 /// The first bytes of the channel.

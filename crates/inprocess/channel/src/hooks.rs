@@ -14,7 +14,7 @@
 //! 5. the [`Edit`]s.
 //!
 //! The stubs start with the addresses of the agent's three hooks: for calls, for points inside
-//! functions, and for allocators. A stub is:
+//! functions, and for the operations of allocators and tasks. A stub is:
 //!
 //! ```text
 //! a Label
@@ -120,8 +120,8 @@ pub mod action {
     pub const SYSCALL_ENTRY: u32 = 1 << 29;
     /// The point is just after one.
     pub const SYSCALL_RETURN: u32 = 1 << 30;
-    /// The function is an allocator's. The label has its [`crate::heap::Operation`].
-    pub const ALLOCATOR: u32 = 1 << 31;
+    /// The label has an allocator's [`crate::heap::Operation`], or a [`crate::tasks::Hook`].
+    pub const OPERATION: u32 = 1 << 31;
 }
 
 /// A thunk is a few instructions that a timed function returns to, so that its return is seen. On

@@ -33,6 +33,7 @@ pub mod snapshot;
 pub mod step;
 pub mod steps;
 pub mod syscalls;
+pub mod tasks;
 pub mod waits;
 
 pub use header::{Header, Setting};

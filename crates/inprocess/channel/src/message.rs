@@ -66,6 +66,8 @@ pub mod kind {
     pub const SYSCALL: u8 = 19;
     /// A step of [`crate::heap`].
     pub const HEAP: u8 = 20;
+    /// A step of [`crate::tasks`].
+    pub const TASK: u8 = 21;
 }
 
 /// A message's first word. The low byte is its [`kind`], and the high half is its size. Between

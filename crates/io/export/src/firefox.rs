@@ -330,6 +330,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
                 state: state @ (State::Sleeping | State::Preempted),
                 duration,
                 stack,
+                ..
             } => {
                 self.add_marker(
                     thread,

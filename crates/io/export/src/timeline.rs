@@ -4,7 +4,7 @@ use crate::fields::{self, FieldValue, Fields, OwnKey};
 use std::io;
 use tracewright_analysis::{Level, Selection, Slice, SliceEnd, Slices, Summary, VisitedRecord};
 use tracewright_recording::{Body, Recording, StackId};
-use tracewright_schema::{EventKind, EventType};
+use tracewright_schema::EventKind;
 
 /// A number of bytes that exports draw over time, with its name.
 type MemoryTrack = (&'static str, fn(&Level) -> u64);
@@ -37,7 +37,9 @@ impl Entry<'_> {
 /// A format that holds records.
 pub trait Exporter<'a> {
     /// Takes every record, selected or not.
-    fn observe(&mut self, _: &VisitedRecord) {}
+    fn observe(&mut self, _: &VisitedRecord) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Takes each selected record but the entries and ends of slices. Losses come even if they are
     /// not selected.
@@ -45,16 +47,6 @@ pub trait Exporter<'a> {
 
     /// Takes each selected span and timed call, when it has ended.
     fn slice(&mut self, slice: Slice<Entry<'a>>) -> io::Result<()>;
-}
-
-/// What exports call this kind of event.
-pub fn category(event: &EventType) -> &'static str {
-    match event.kind {
-        EventKind::Event => "event",
-        EventKind::Span => "span",
-        EventKind::Call | EventKind::Entry => "call",
-        EventKind::Syscall => "syscall",
-    }
 }
 
 /// Reads the recording into an exporter.
@@ -87,7 +79,7 @@ pub fn export<'a>(
             }
             exporter.slice(slice)?;
         }
-        exporter.observe(seen);
+        exporter.observe(seen)?;
         let is_exported = match seen.record.body {
             Body::Event { event_type, .. } => {
                 seen.is_selected

@@ -11,7 +11,7 @@ use crate::survey::Survey;
 use crate::tables::Table;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracewright_analysis::{
-    Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, Track, VisitedRecord, blame,
+    Charge, ChargeKind, Detail, Slice, SliceEnd, Slices, VisitedRecord, blame,
 };
 use tracewright_recording::{
     Body, EventTypeId, Info, LockId, LockKind, Record, StackId, Syscall, Wait,
@@ -100,7 +100,7 @@ pub struct Collector<'a, 'b> {
     listing: Option<&'b mut Listing>,
     max_nodes: usize,
     /// Each stack's row in the table of stacks.
-    stack_rows: FxHashMap<StackId, u32>,
+    pub stack_rows: FxHashMap<StackId, u32>,
     /// Each lock's row in the table of locks.
     locks: FxHashMap<(LockId, LockKind), u32>,
     /// How many spans and calls have been entered, and the numbers of those that have to be listed.
@@ -217,6 +217,11 @@ impl<'a, 'b> Collector<'a, 'b> {
         };
         self.entries += 1;
         let listed = self.list(seen, self.notable.contains(&self.entries));
+        if let (Some(index), Some(listing), Some(paths)) =
+            (listed, &mut self.listing, &self.survey.call_paths)
+        {
+            listing.set_path(index, paths.number_of(self.entries));
+        }
         Entry { node: node.unwrap_or(ROOT), listed }
     }
 
@@ -254,7 +259,7 @@ impl<'a, 'b> Collector<'a, 'b> {
         if charge.stack.is_none() {
             return;
         }
-        let Track::Thread(thread) = charge.track;
+        let thread = charge.thread;
         let lock = charge.lock.and_then(|lock| self.locks.get(&(lock.id, lock.kind)));
         // The timeline names the chief holder of each wait.
         let holder = match record.body {

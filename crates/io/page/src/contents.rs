@@ -12,7 +12,7 @@ use crate::series::Series;
 use crate::stacks::Stacks;
 use crate::survey::Survey;
 use crate::tables::Table;
-use crate::{document, metrics};
+use crate::{call_paths, document, metrics};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
@@ -153,9 +153,10 @@ fn assemble(page: &Page, budget: Budget) -> Vec<u8> {
         _ => Series::new(budget.records, duration),
     });
     let details = Details { listing: &mut listing, code: page.code.as_ref() };
-    let Collector { series, ids, pathless, .. } =
+    let Collector { series, ids, pathless, stack_rows, .. } =
         Collector::run(survey, &lanes, &mut paths, &mut stacks, budget, Some(details), series);
     let mut tables: Vec<_> = series.into_tables(info).collect();
+    tables.extend(call_paths::tables(survey.call_paths.as_ref(), &lanes, &stack_rows, budget));
     tables.push(("counts".into(), counts(survey, &mut paths)));
     let baseline_ids = page.baseline.map(|baseline| {
         let one_lane = Lanes::default();

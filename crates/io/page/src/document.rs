@@ -35,6 +35,7 @@ const SCRIPTS: &[(&str, &str)] = &scripts![
     "metric",
     "names",
     "narrowing",
+    "path",
     "places",
     "profile",
     "ruler",

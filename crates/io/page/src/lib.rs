@@ -9,6 +9,7 @@
 #![warn(missing_docs)]
 
 mod budget;
+mod call_paths;
 mod code;
 mod collect;
 mod contents;

@@ -30,6 +30,8 @@ struct Listed {
     key: RowKey,
     start: u64,
     duration: u64,
+    /// The number of its critical path, or 0.
+    path: u32,
     text: Vec<u8>,
 }
 
@@ -129,7 +131,7 @@ impl Listing {
     }
 
     fn push(&mut self, key: RowKey, start: u64) -> usize {
-        self.rows.push(Listed { key, start, duration: 0, text: Vec::new() });
+        self.rows.push(Listed { key, start, duration: 0, path: 0, text: Vec::new() });
         self.rows.len() - 1
     }
 
@@ -149,6 +151,11 @@ impl Listing {
         text.truncate(4 * (self.max_text + 1));
     }
 
+    /// Notes the number of a listed span's or call's critical path.
+    pub fn set_path(&mut self, index: usize, number: u32) {
+        self.rows[index].path = number;
+    }
+
     /// Notes how long a listed span or call lasted, and how it ended.
     pub fn end(&mut self, index: usize, duration: u64, mark: u32) {
         self.rows[index].duration = duration;
@@ -165,6 +172,7 @@ impl Listing {
         table.add("key", rows().map(|row| row.key.key.into()));
         table.add("stack", rows().map(|row| row.key.stack.into()));
         table.add("mark", rows().map(|row| row.key.mark.into()));
+        table.add("path", rows().map(|row| row.path.into()));
         (table, rows().map(|row| String::from_utf8_lossy(&row.text).into_owned()))
     }
 }

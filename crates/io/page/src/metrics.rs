@@ -18,6 +18,8 @@ pub struct PageMetric {
     tables: Vec<String>,
     /// Whether a row's weight includes that of the rows below it in the tree.
     is_inclusive: bool,
+    /// Whether it is the time on a critical path.
+    is_of_path: bool,
     /// Whether it is in the menu.
     is_offered: bool,
     /// Why the baseline cannot be compared by it. `None` if it can, or if there is no baseline.
@@ -49,6 +51,7 @@ pub fn describe(
         unit: metric.unit.name(),
         tables: metric.kinds.iter().map(|kind| kind.name(info)).collect(),
         is_inclusive: false,
+        is_of_path: metric.is_critical(),
         is_offered: metric.name == initial(survey)
             || (metric.is_in(info) && metric.kinds.iter().any(|it| has_rows(&it.name(info)))),
         mismatch: mismatch(&|info| metric.describe_sources(info)),
@@ -63,6 +66,7 @@ pub fn describe(
         unit: Unit::Nanoseconds.name(),
         tables: vec![SLICES.into()],
         is_inclusive: true,
+        is_of_path: false,
         is_offered: SLICES == initial(survey) || has_rows(SLICES),
         mismatch: mismatch(&|info| sources_of_slices(info).into()),
         without_stack: 0,

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracewright_analysis::{Slice, SliceEnd};
+use tracewright_analysis::{Slice, SliceEnd, Stint};
 use tracewright_recording::EventTypeId;
 use tracewright_sort::SharedSort;
 
@@ -15,6 +15,7 @@ const OF_EACH_TYPE: usize = 20;
 struct Candidate {
     duration: u64,
     ordinal: u64,
+    stint: Stint,
 }
 
 /// The longest slices that it has been offered, with the shortest of those on top.
@@ -32,9 +33,9 @@ impl Longest {
         }
     }
 
-    /// The ordinals, of the longest first.
-    fn ranked(&self) -> impl Iterator<Item = u64> + use<> {
-        self.0.clone().into_sorted_vec().into_iter().map(|Reverse(it)| it.ordinal)
+    /// The longest comes first.
+    fn ranked(&self) -> impl Iterator<Item = Candidate> + use<> {
+        self.0.clone().into_sorted_vec().into_iter().map(|Reverse(it)| it)
     }
 }
 
@@ -62,7 +63,7 @@ impl Notable {
     /// Takes a slice whose entry holds its ordinal.
     pub fn offer(&mut self, slice: Slice<u64>) {
         let Some(ordinal) = slice.entry else { return };
-        let candidate = Candidate { duration: slice.duration, ordinal };
+        let candidate = Candidate { duration: slice.duration, ordinal, stint: Stint::of(&slice) };
         let alike = match slice.end {
             SliceEnd::Returned => &mut self.returned,
             SliceEnd::Unwound => &mut self.unwound,
@@ -72,15 +73,24 @@ impl Notable {
         self.by_type.entry(slice.event_type).or_default().offer(candidate, OF_EACH_TYPE);
     }
 
+    /// Every type gets its slowest before any gets its second.
+    fn of_types(&self) -> impl Iterator<Item = Candidate> {
+        let mut all: Vec<_> =
+            self.by_type.values().flat_map(|it| it.ranked().enumerate()).collect();
+        all.shared_sort_by_key(|&(rank, it)| (rank, it.ordinal));
+        all.into_iter().map(|(_, candidate)| candidate)
+    }
+
     /// The ordinals of up to `room` slices of each way of ending, and of as many for the types.
     pub fn ordinals(&self, room: usize) -> FxHashSet<u64> {
-        let mut of_types: Vec<_> =
-            self.by_type.values().flat_map(|it| it.ranked().enumerate()).collect();
-        // Every type gets its slowest before any gets its second.
-        of_types.shared_sort_by_key(|&ranked| ranked);
-        let of_types = of_types.into_iter().map(|(_, ordinal)| ordinal).take(room);
         let endings = [&self.returned, &self.unwound, &self.unfinished];
-        endings.into_iter().flat_map(|it| it.ranked().take(room)).chain(of_types).collect()
+        let of_endings = endings.into_iter().flat_map(|it| it.ranked().take(room));
+        of_endings.chain(self.of_types().take(room)).map(|it| it.ordinal).collect()
+    }
+
+    /// The slowest of each type, and then of all that have returned. Some come twice.
+    pub fn slowest(&self) -> impl Iterator<Item = (u64, Stint)> {
+        self.of_types().chain(self.returned.ranked()).map(|it| (it.ordinal, it.stint))
     }
 }
 
@@ -95,6 +105,7 @@ mod tests {
         let mut offer = |ordinal, event_type, duration, end| {
             notable.offer(Slice {
                 thread: Thread { pid: 1, tid: 1 },
+                task: None,
                 event_type: EventTypeId(event_type),
                 start: 0,
                 duration,

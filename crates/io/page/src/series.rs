@@ -65,6 +65,11 @@ impl Series {
         }
     }
 
+    /// Adds another's rows as they are.
+    pub fn append(&mut self, mut other: Self) {
+        self.rows.append(&mut other.rows);
+    }
+
     fn put(&mut self, row: Row) {
         // The long ones are those that people look for.
         if self.step == 0 || (row.count == 1 && row.end - row.start >= self.step) {

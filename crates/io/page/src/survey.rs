@@ -1,6 +1,7 @@
 //! The first pass over a recording, which finds what there is, so that room can be shared out.
 
 use crate::budget::Budget;
+use crate::call_paths::CallPaths;
 use crate::listing::lasts;
 use crate::notable::Notable;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,9 +26,11 @@ pub struct Survey<'a> {
     pub(crate) activity: FxHashMap<Thread, u64>,
     pub(crate) locks: Vec<LockRow>,
     /// Every stack that the page shows. There is a profile for each [`ChargeKind`], and then one of
-    /// the listed events and one of the listed holders.
+    /// the listed events, one of the listed holders and one of the paths of calls.
     pub(crate) stacks: Vec<Profile>,
     pub(crate) notable: Notable,
+    /// `None` unless sleeps were recorded.
+    pub(crate) call_paths: Option<CallPaths<'a>>,
     /// The names of the threads that held a lock while a selected one waited for it, by tid.
     pub(crate) holders: BTreeMap<u32, String>,
     /// For each [`ChargeKind`], how many of its occurrences have no stack.
@@ -91,8 +94,16 @@ impl<'a> Survey<'a> {
         slices.finish(recording.duration()).for_each(|slice| notable.offer(slice));
         let name = |it: Thread| Some((it.tid, Task::name_of(Some(processes.thread(it)?)).into()));
         let holders = holders.into_iter().filter_map(name).collect();
+        let mut on_paths = Profile::default();
+        let call_paths = recording.info.has_off_cpu.then(|| {
+            CallPaths::of(recording, selection, &notable, |piece| {
+                on_paths.add(piece.stack, piece.time);
+                activity.entry(piece.thread).or_insert(1);
+            })
+        });
+        activity.keys().for_each(|&thread| processes.select(thread));
         processes.retain_selected();
-        stacks.extend([events, holding]);
+        stacks.extend([events, holding, on_paths]);
         let locks = locks.into_rows(recording);
         Self {
             recording,
@@ -103,6 +114,7 @@ impl<'a> Survey<'a> {
             locks,
             stacks,
             notable,
+            call_paths,
             holders,
             without_stack,
         }

@@ -16,6 +16,7 @@
  * @property {Uint32Array} stack A row of the table of stacks.
  * @property {Uint32Array} mark How a slice ended, the tid of a lock's holder, or a calling function.
  * @property {Uint32Array} [waiter] For a lock's holder, the stack of the thread that waited.
+ * @property {Uint32Array} path The number of a listed call's critical path, or 0. It is the key of that path's rows.
  * @property {Uint32Array} parent In the tree of functions, and in the table of stacks, the caller's row.
  * @property {Uint32Array} node A stack's place in the tree of functions.
  * @property {Uint32Array} site Where a stack's innermost frame is, as a row of the table of sites.
@@ -36,6 +37,7 @@
  * @property {"ns" | "bytes" | "count"} unit
  * @property {string[]} tables
  * @property {boolean} isInclusive
+ * @property {boolean} isOfPath
  * @property {boolean} isOffered
  * @property {string | null} mismatch
  * @property {number} withoutStack

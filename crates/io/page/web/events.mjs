@@ -2,7 +2,7 @@
 import { moment } from "page/clock.mjs";
 import { counts, names, numbers, times, words } from "page/columns.mjs";
 import { data, ENDINGS, laneName, tables, typeName } from "page/data.mjs";
-import { find, make, say } from "page/dom.mjs";
+import { find, make, makeButton, say } from "page/dom.mjs";
 import { count, time } from "page/format.mjs";
 import { functionText } from "page/names.mjs";
 import { describeSelection, explainEmpty } from "page/narrowing.mjs";
@@ -94,6 +94,7 @@ function showDetails() {
     make("span", "muted", `at ${moment(listed.start[row])} ${facts.filter(Boolean).join(", ")}`),
     make("span", "", data.fields[row]),
     make("span", "muted", stack.join(" ← ")),
+    ...(listed.path[row] ? [makeButton("Show its critical path's stacks", () => change({ tab: "flame" }))] : []),
   );
 }
 

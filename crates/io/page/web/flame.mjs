@@ -19,7 +19,7 @@ const ROW_HEIGHT = 21;
 const LABEL_MARGIN = 8;
 const SHORTEST_LABEL = 24;
 /** After these change the graph is another, and the place that was scrolled to means nothing. */
-const RESHAPING = ["isInverted", "metric", "shaping", "hasBaselineWidths"];
+const RESHAPING = ["isInverted", "metric", "event", "shaping", "hasBaselineWidths"];
 
 const panel = find("#flame");
 const drawing = find("#frames");

@@ -6,6 +6,7 @@ import { penOf } from "page/dom.mjs";
 import { listedAt } from "page/events.mjs";
 import { count, counted, plain, time } from "page/format.mjs";
 import { fittingName } from "page/names.mjs";
+import { callWithPath, drawPath } from "page/path.mjs";
 import { describePlace, placesOf, placesOfWait } from "page/places.mjs";
 import { state } from "page/state.mjs";
 
@@ -216,6 +217,7 @@ export function drawLane(canvas, lane) {
     bands.filter((band) => band.name === "slices"),
     width,
   );
+  drawPath(pen, lane, PADDING + HEIGHTS.states / 2);
 }
 
 /** @type {(name: string, row: number) => string[]} */
@@ -248,7 +250,8 @@ function describe(name, row) {
  * @param {number} y
  * @param {number} at
  * @param {number} slack
- * @returns {{lines: string[], range: Range | null, mark: number | null} | undefined} `mark` is an event's.
+ * @returns {{lines: string[], range: Range | null, mark: number | null, call: number | null} | undefined}
+ *   `mark` is an event's, and `call` is a listed one that has a path.
  */
 export function pointedAt(lane, y, at, slack) {
   const band = bandsOf(lane).find(({ top, height }) => y >= top && y <= top + height + 1);
@@ -271,5 +274,6 @@ export function pointedAt(lane, y, at, slack) {
     lines: describe(best.name, best.row),
     range: length > 0 ? [start, start + length] : null,
     mark: best.name === "events" ? best.row : null,
+    call: best.name === "slices" ? callWithPath(best.row) : null,
   };
 }

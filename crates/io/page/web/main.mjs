@@ -16,6 +16,7 @@ import { enterSource, showSource } from "page/source.mjs";
 import {
   afterFollowers,
   change,
+  chosenPath,
   follow,
   isOnly,
   NO_ZOOM,
@@ -64,7 +65,7 @@ function showTab(changed) {
   find("#widths-label").hidden = state.tab !== "flame" || !isComparing();
   invert.checked = state.isInverted;
   widths.checked = state.hasBaselineWidths;
-  weight.value = state.metric;
+  weight.value = metric().name;
   if (searchBox.value !== state.query) searchBox.value = state.query;
   hideTip();
   // A right click chooses a row, and opens the menu for it.
@@ -153,7 +154,9 @@ function connectControls() {
     switchTo(tab);
     find(`#tab-${tab}`).focus();
   });
-  weight.addEventListener("change", () => change({ metric: weight.value }));
+  weight.addEventListener("change", () =>
+    change(chosenPath() ? { metric: weight.value, event: null } : { metric: weight.value }),
+  );
   searchBox.addEventListener("input", () => change({ query: searchBox.value }));
   invert.addEventListener("change", SHORTCUTS.i);
   widths.addEventListener("change", SHORTCUTS.b);

@@ -1,10 +1,12 @@
 // The metric that is chosen, and its values as text. No script knows a metric by its name.
 import { data } from "page/data.mjs";
 import { BY_UNIT, count } from "page/format.mjs";
-import { isWhole, state } from "page/state.mjs";
+import { chosenPath, isWhole, state } from "page/state.mjs";
 
+/** While a call's path is chosen, that is what stacks are weighted by. */
 export const metric = () =>
-  data.metrics.find(({ name }) => name === state.metric) ?? data.metrics[0];
+  data.metrics.find(({ name, isOfPath }) => (chosenPath() ? isOfPath : name === state.metric)) ??
+  data.metrics[0];
 
 /** A part of one recording says nothing beside the whole of another. */
 export const isComparing = () => data.heading.baseline !== null && !metric().mismatch && isWhole();

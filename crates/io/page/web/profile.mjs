@@ -1,10 +1,11 @@
 // The weight that the selection gives each stack, and each node of the shaped tree of functions.
-import { data, tables } from "page/data.mjs";
+import { moment } from "page/clock.mjs";
+import { data, tables, typeName } from "page/data.mjs";
 import { percent } from "page/format.mjs";
 import { amount, amountOf, describeStackless, growth, isComparing, metric } from "page/metric.mjs";
 import { describeSelection } from "page/narrowing.mjs";
 import { shaped } from "page/shaping.mjs";
-import { eachSelected, state } from "page/state.mjs";
+import { chosenPath, eachSelected, state } from "page/state.mjs";
 import { ROOT } from "page/tree.mjs";
 
 /**
@@ -21,11 +22,14 @@ import { ROOT } from "page/tree.mjs";
 /** @type {(prefix: string) => Float64Array} */
 function sumByStack(prefix) {
   const sums = new Float64Array(tables.stacks.rows);
-  for (const name of metric().tables) {
+  const path = chosenPath();
+  for (const name of path ? ["pathPieces"] : metric().tables) {
     const table = tables[prefix + name];
     if (state.range && !table.hasTimes) continue;
-    const { stack, weight } = table;
-    eachSelected(table, (row, share) => (sums[stack[row]] += weight[row] * share));
+    const { key, stack, weight } = table;
+    eachSelected(table, (row, share) => {
+      if (!path || key[row] === path) sums[stack[row]] += weight[row] * share;
+    });
   }
   return sums;
 }
@@ -58,7 +62,7 @@ let latestSelection = "";
 
 /** @returns {Profiles} */
 export function profiles() {
-  const selection = JSON.stringify([state.metric, state.range, [...state.lanes]]);
+  const selection = JSON.stringify([state.metric, chosenPath(), state.range, [...state.lanes]]);
   const shape = shaped();
   const known = selection === latestSelection ? latest : undefined;
   if (known?.shape === shape) return known;
@@ -90,10 +94,17 @@ function whyNotCompared() {
   return " Clear the selection to compare with the baseline.";
 }
 
+/** @returns {string} Words that name the call whose path is chosen, if one is. */
+export function describeCall() {
+  if (state.event === null || !chosenPath()) return "";
+  const { key, start } = tables.listed;
+  return ` of ${typeName(key[state.event])} at ${moment(start[state.event])}`;
+}
+
 /** @returns {string} */
 export function describeWhole() {
   const { after, before } = profiles();
-  const whole = amountOf(after.total[ROOT]);
+  const whole = amountOf(after.total[ROOT]) + describeCall();
   if (!before) return `${whole}${describeSelection()}.${whyNotCompared()}${describeStackless()}`;
   const was = before.total[ROOT];
   const more = after.total[ROOT] - was;

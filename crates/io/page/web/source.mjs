@@ -9,7 +9,7 @@ import { amount, amountOf, metric } from "page/metric.mjs";
 import { functionIds } from "page/names.mjs";
 import { describeSelection, explainEmpty } from "page/narrowing.mjs";
 import { fileName } from "page/places.mjs";
-import { byFunction, profiles } from "page/profile.mjs";
+import { byFunction, describeCall, profiles } from "page/profile.mjs";
 import { search, searchable } from "page/search.mjs";
 import { state } from "page/state.mjs";
 import { Table } from "page/table.mjs";
@@ -160,7 +160,7 @@ export function showSource() {
   showRows(instructionTable, instructions, lacking);
 
   const { own, total } = costOf(id ?? 0);
-  const sum = `${amountOf(total)}${describeSelection()}, of which ${amount(own)} is its own.`;
+  const sum = `${amountOf(total)}${describeCall()}${describeSelection()}, of which ${amount(own)} is its own.`;
   const matches = [...found.values()].flat().length;
   say(find("#caption"), sum + (state.query ? ` The search marks ${counted(matches, "row")}.` : ""));
 }

@@ -1,5 +1,5 @@
 // What the user has chosen, which every view follows.
-import { data } from "page/data.mjs";
+import { data, tables } from "page/data.mjs";
 
 /**
  * @typedef {[number, number]} Range
@@ -97,7 +97,10 @@ export const afterFollowers = (action) => void requestAnimationFrame(action);
 export const isOnly = (changed, ...keys) =>
   changed.size === keys.filter((key) => changed.has(key)).length;
 
-export const isWhole = () => !state.range && state.lanes.size === 0;
+/** @returns {number} The number of the open event's critical path, or 0 if it has none. */
+export const chosenPath = () => (state.event === null ? 0 : tables.listed.path[state.event]);
+
+export const isWhole = () => !state.range && state.lanes.size === 0 && !chosenPath();
 
 /**
  * Gives each selected row, with the part of its time that lies in the range.

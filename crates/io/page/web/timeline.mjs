@@ -5,9 +5,10 @@ import { openMark } from "page/events.mjs";
 import { counted, plain, time } from "page/format.mjs";
 import { drawLane, heightOf, hiddenDepths, pointedAt } from "page/lane.mjs";
 import { describeMemory, drawMemory, MEMORY_LEGEND, memoryRows } from "page/memory.mjs";
+import { shownPath } from "page/path.mjs";
 import { drawRuler } from "page/ruler.mjs";
 import { search, searchable } from "page/search.mjs";
-import { change, follow, isWhole, state, WHOLE } from "page/state.mjs";
+import { change, chosenPath, follow, isWhole, state, WHOLE } from "page/state.mjs";
 
 /** @typedef {import("page/state.mjs").Range} Range */
 
@@ -17,9 +18,12 @@ const LEGEND = [
   ["preemptions", "preempted", "waiting for a CPU"],
   ["waits", "waiting", "waiting for a lock"],
   ["events", "event", "events"],
+  ["pathStretches", "path", "critical path"],
   ["losses", "text", "records lost"],
 ];
 const SHORTEST_VIEW = 200;
+/** The least part of the view in which a call's path can be made out. */
+const NARROWEST_CALL = 0.1;
 
 const stage = find("#stage");
 const scroller = find("#scroller");
@@ -76,10 +80,27 @@ export function zoomBy(factor, around = (state.view[0] + state.view[1]) / 2) {
 export const panBy = (part) =>
   change({ view: within(state.view[0] + part * lengthOf(state.view), lengthOf(state.view)) });
 
-export function zoomToRange() {
-  if (!state.range) return zoomBy(0.5);
-  const length = Math.max(SHORTEST_VIEW, 1.1 * lengthOf(state.range));
-  change({ view: within((state.range[0] + state.range[1] - length) / 2, length) });
+/** @param {Range} range */
+function zoomTo(range) {
+  const length = Math.max(SHORTEST_VIEW, 1.1 * lengthOf(range));
+  change({ view: within((range[0] + range[1] - length) / 2, length) });
+}
+
+export const zoomToRange = () => (state.range ? zoomTo(state.range) : zoomBy(0.5));
+
+/** @type {number | null} */
+let drawnPath = null;
+
+/** Draws a path that has just been chosen, and brings its call into view if it is too narrow or outside. */
+function showPath() {
+  if (shownPath() === drawnPath) return;
+  drawnPath = shownPath();
+  redraw();
+  if (state.event === null || !chosenPath()) return;
+  const start = tables.listed.start[state.event];
+  const length = tables.listed.length[state.event];
+  const isInside = start >= state.view[0] && start + length <= state.view[1];
+  if (!isInside || length < lengthOf(state.view) * NARROWEST_CALL) zoomTo([start, start + length]);
 }
 
 export const showAll = () =>
@@ -124,8 +145,10 @@ function startDrag(press) {
   const release = () => {
     listening.abort();
     if (hasMoved) return;
-    if (pressed && pressed.mark !== null) openMark(pressed.mark);
-    else change({ range: pressed?.range ? between(...pressed.range) : null });
+    if (pressed && pressed.mark !== null) return openMark(pressed.mark);
+    change({ range: pressed?.range ? between(...pressed.range) : null });
+    const call = pressed?.call ?? null;
+    if (call !== null || chosenPath()) change({ event: call });
   };
   addEventListener("pointermove", move, listening);
   addEventListener("pointerup", release, listening);
@@ -270,6 +293,7 @@ export function showTimeline() {
   find("#clear").addEventListener("click", showAll);
   follow(["laneFilter", "lanes"], applyFilter);
   follow(["view", "lanes", "laneFilter", "isDark"], redraw);
+  follow(["event", "metric"], showPath);
   follow(["view", "lanes", "laneFilter", "range", "event"], showSelection);
   new ResizeObserver(() => requestAnimationFrame(redraw)).observe(scroller);
 }

@@ -1,5 +1,6 @@
 //! The one place where records become charges. Whatever adds up stacks reads only charges.
 
+use crate::critical::PathState;
 use rustc_hash::FxHashSet;
 use tracewright_recording::{
     Allocation, Body, CounterId, Info, LockId, LockKind, Pool, Record, Recording, StackEnd,
@@ -42,6 +43,8 @@ pub enum ChargeKind {
     Leaked,
     /// Those of an own mapping that is there when its process has the most of them.
     Mapped,
+    /// Time on the critical path, in that state.
+    Critical(PathState),
     /// The occurrences that a sample of this counter stands for.
     Counter(CounterId),
 }
@@ -65,6 +68,10 @@ impl ChargeKind {
         Self::Live,
         Self::Leaked,
         Self::Mapped,
+        Self::Critical(PathState::Running),
+        Self::Critical(PathState::Sleeping),
+        Self::Critical(PathState::Preempted),
+        Self::Critical(PathState::Unknown),
     ];
 
     /// Every kind that the recording may have, in the order of [`Self::index`].
@@ -93,6 +100,7 @@ impl ChargeKind {
             Self::Live => 13,
             Self::Leaked => 14,
             Self::Mapped => 15,
+            Self::Critical(state) => 16 + state as usize,
             Self::Counter(id) => Self::FIXED.len() + usize::from(id.0),
         }
     }
@@ -100,6 +108,11 @@ impl ChargeKind {
     /// Whether such charges come from samples.
     pub fn is_sampled(self) -> bool {
         matches!(self, Self::Sample | Self::Counter(_))
+    }
+
+    /// Whether such charges are pieces of the critical path, which shows only at a pass's end.
+    pub fn is_critical(self) -> bool {
+        matches!(self, Self::Critical(_))
     }
 
     /// Whether such charges are about memory.
@@ -116,6 +129,7 @@ impl ChargeKind {
     pub fn name(self, info: &Info) -> String {
         let fixed = match self {
             Self::Counter(id) => return format!("counter:{}", info.counter_name(id)),
+            Self::Critical(state) => return format!("critical:{}", state.name()),
             Self::Sample => "samples",
             Self::Sleep => "sleeps",
             Self::Preemption => "preemptions",
@@ -152,6 +166,7 @@ impl ChargeKind {
             Self::Allocated | Self::Allocation => "allocations",
             Self::Peak | Self::Live | Self::Leaked => "live blocks",
             Self::Mapped => "mappings",
+            Self::Critical(_) => "pieces of the critical path",
             Self::Counter(_) => "samples of a counter",
         }
     }
@@ -179,13 +194,6 @@ impl ChargeKinds {
     }
 }
 
-/// What a charge happened on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Track {
-    /// A thread of a traced process.
-    Thread(Thread),
-}
-
 /// The lock that a charge is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LockKey {
@@ -200,11 +208,11 @@ pub struct LockKey {
 pub struct Charge {
     /// What the value measures.
     pub kind: ChargeKind,
-    /// What it happened on, which is what selectors look at.
-    pub track: Track,
-    /// What the stack belongs to. That is `track`, except for blame, where it is the holder.
+    /// The thread that it happened on, which is what selectors look at.
+    pub thread: Thread,
+    /// What the stack belongs to. That is `thread`, except for blame, where it is the holder.
     /// `None` if the holder is unknown or stands for several threads.
-    pub owner: Option<Track>,
+    pub owner: Option<Thread>,
     /// `None` if the record was made without a stack.
     pub stack: Option<StackId>,
     /// The amount, in the unit of the metrics that add up this kind.
@@ -224,15 +232,15 @@ impl Charge {
     #[inline(always)]
     pub(crate) fn instant(
         kind: ChargeKind,
-        track: Track,
+        thread: Thread,
         stack: Option<StackId>,
         value: u64,
         time: u64,
     ) -> Self {
         Self {
             kind,
-            track,
-            owner: Some(track),
+            thread,
+            owner: Some(thread),
             stack,
             value,
             count: 1,
@@ -299,8 +307,8 @@ pub(crate) fn charge_record(
     wanted: ChargeKinds,
     mut add: impl FnMut(Charge),
 ) {
-    let track = Track::Thread(record.thread);
-    let instant = |kind, stack, value| Charge::instant(kind, track, stack, value, record.time);
+    let instant =
+        |kind, stack, value| Charge::instant(kind, record.thread, stack, value, record.time);
     let lasting = |kind, stack, duration| Charge {
         start: record.time.saturating_sub(duration),
         ..instant(kind, Some(stack), duration)
@@ -342,7 +350,7 @@ pub(crate) fn charge_record(
                 offer(Charge { count, ..instant(ChargeKind::Call, None, count) });
             }
         }
-        Body::StateInterval { state, duration, stack } => {
+        Body::StateInterval { state, duration, stack, .. } => {
             let kind = match state {
                 State::Sleeping => ChargeKind::Sleep,
                 State::Preempted => ChargeKind::Preemption,
@@ -360,7 +368,7 @@ pub(crate) fn charge_record(
                 for share in blame(&wait) {
                     offer(Charge {
                         kind: ChargeKind::Blame,
-                        owner: share.tid.map(|tid| Track::Thread(Thread { tid, ..record.thread })),
+                        owner: share.tid.map(|tid| Thread { tid, ..record.thread }),
                         stack: Some(share.stack),
                         value: share.time,
                         ..waiting
@@ -401,7 +409,12 @@ mod tests {
 
     #[test]
     fn a_sleep_spans_the_time_before_its_record_and_is_charged_only_if_wanted() {
-        let sleep = Body::StateInterval { state: State::Sleeping, duration: 300, stack: WAITING };
+        let sleep = Body::StateInterval {
+            state: State::Sleeping,
+            duration: 300,
+            stack: WAITING,
+            waker: None,
+        };
         let [charge] = charges(sleep, None, ChargeKind::FIXED)[..] else {
             panic!("not one charge")
         };
@@ -411,20 +424,17 @@ mod tests {
     }
 
     #[test]
-    fn blame_is_on_the_waiters_track_at_the_holders_stacks() {
+    fn blame_is_on_the_waiters_thread_at_the_holders_stacks() {
         let one = Holder { tid: WORKER.tid, stack: Some(HOLDING) };
         let several = Holder { tid: Holder::SEVERAL, stack: None };
         let mut buffer = Vec::new();
         let holders = Holders::pack(&[(one, 2), (several, 1)], &mut buffer);
         let body = Body::Wait(wait(100, WAITING, holders));
         let blamed = charges(body, Some(LockKind::Mutex), &[ChargeKind::Blame]);
-        assert!(blamed.iter().all(|charge| charge.track == Track::Thread(MAIN)));
+        assert!(blamed.iter().all(|charge| charge.thread == MAIN));
         let shares: Vec<_> = blamed.iter().map(|it| (it.owner, it.stack, it.value)).collect();
         let no_stack = Some(StackId::empty(StackEnd::NotRecorded));
-        assert_eq!(
-            shares,
-            [(Some(Track::Thread(WORKER)), Some(HOLDING), 66), (None, no_stack, 34)]
-        );
+        assert_eq!(shares, [(Some(WORKER), Some(HOLDING), 66), (None, no_stack, 34)]);
     }
 
     #[test]

@@ -1,17 +1,42 @@
-//! When each thread was inside the calls or spans that `--during` and `--min-duration` select.
+//! When each thread or task was inside the calls or spans that `--during` and `--min-duration` select.
 
 use crate::named::NameMatches;
+use crate::polls::{OpenPolls, Poll, Track};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, Slices};
 use rustc_hash::FxHashMap;
 use std::convert::Infallible;
-use std::ops::RangeInclusive;
-use tracewright_recording::{Body, Record, Recording, Thread};
+use tracewright_recording::{Body, Record, Recording, TaskId, Thread};
 use tracewright_schema::{EventKind, EventType};
 
-/// For each thread, its selected ranges of time. They are sorted, and do not overlap.
-pub(crate) struct DuringRanges(FxHashMap<Thread, Vec<RangeInclusive<u64>>>);
+/// A piece of work from its start to its end, such as a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stint {
+    /// The thread on which it ended.
+    pub thread: Thread,
+    /// The async task in which it began.
+    pub task: Option<TaskId>,
+    /// When it began.
+    pub start: u64,
+    /// When it ended.
+    pub end: u64,
+}
+
+impl Stint {
+    /// The time and the track of a call or a span.
+    pub fn of<T>(slice: &Slice<T>) -> Self {
+        Self { thread: slice.thread, task: slice.task, start: slice.start, end: slice.end_time() }
+    }
+
+    /// How long it lasted, in nanoseconds.
+    pub fn duration(&self) -> u64 {
+        self.end - self.start
+    }
+}
+
+/// For each track, its selected stints. They are sorted, and do not overlap.
+pub(crate) struct DuringRanges(FxHashMap<Track, Vec<Stint>>);
 
 /// Whether such events are entered and later left.
 pub(crate) fn has_duration(event_type: &EventType) -> bool {
@@ -28,41 +53,53 @@ impl DuringRanges {
     /// Reads the whole recording, since a call's duration is known only at its end.
     pub fn find(recording: &Recording, selection: &Selection) -> Self {
         let named = NameMatches::types(recording, &selection.during, has_duration);
-        let mut threads = FxHashMap::<_, Vec<RangeInclusive<u64>>>::default();
+        let mut tracks = FxHashMap::<_, Vec<Stint>>::default();
         let mut add = |slice: Slice<()>| {
             if slice.duration >= selection.min_duration.unwrap_or(0)
                 && (selection.during.is_empty() || named.has_type(slice.event_type))
             {
-                let ranges = threads.entry(slice.thread).or_default();
-                let mut start = slice.start;
-                while let Some(overlapped) = ranges.pop_if(|range| *range.end() >= start) {
-                    start = start.min(*overlapped.start());
+                let stints = tracks.entry(Track::of(slice.thread, slice.task)).or_default();
+                let mut stint = Stint::of(&slice);
+                while let Some(overlapped) = stints.pop_if(|it| it.end >= stint.start) {
+                    stint.start = stint.start.min(overlapped.start);
                 }
-                ranges.push(start..=slice.end_time());
+                stints.push(stint);
             }
         };
         let has_syscalls = !selection.during.is_empty() || has_only_syscalls(recording);
         let mut slices = Slices::new(recording, &Selection::default()).with_syscalls(has_syscalls);
+        let mut polls = recording.info.has_tasks.then(OpenPolls::default);
         // The main pass reports any damage.
         let Ok(_) = recording.visit(|record| {
-            slices.follow(recording, &VisitedRecord::of(record, None), |_| (), &mut add);
+            let poll = polls.as_mut().and_then(|polls| polls.follow(record));
+            let seen = VisitedRecord { poll: poll.as_ref(), ..VisitedRecord::of(record, None) };
+            slices.follow(recording, &seen, |_| (), &mut add);
             Ok::<_, Infallible>(())
         });
         slices.finish(recording.duration()).for_each(add);
-        Self(threads)
+        Self(tracks)
     }
 
-    /// Whether the record is inside a range. The end of a call that began outside one is not, even
-    /// at the range's last moment.
-    pub fn contains(&self, record: &Record) -> bool {
+    /// All the stints, in no order.
+    pub fn stints(&self) -> Vec<Stint> {
+        self.0.values().flatten().copied().collect()
+    }
+
+    /// Whether the record is inside a stint of its thread, or of the task that is being polled. The
+    /// end of a call that began outside one is not, even at the stint's last moment.
+    pub fn contains(&self, record: &Record, poll: Option<&Poll>) -> bool {
         let start = match record.body {
             Body::Leave { duration, .. } => record.time.saturating_sub(duration),
             Body::Syscall(call) => record.time.saturating_sub(call.elapsed()),
             _ => record.time,
         };
-        self.0.get(&record.thread).is_some_and(|ranges| {
-            let next = ranges.get(ranges.partition_point(|range| *range.end() < record.time));
-            next.is_some_and(|range| *range.start() <= start)
-        })
+        let is_inside = |track| {
+            self.0.get(&track).is_some_and(|stints| {
+                let next = stints.get(stints.partition_point(|it| it.end < record.time));
+                next.is_some_and(|it| it.start <= start)
+            })
+        };
+        is_inside(Track::Thread(record.thread))
+            || poll.is_some_and(|poll| is_inside(Track::Task(record.thread.pid, poll.task)))
     }
 }

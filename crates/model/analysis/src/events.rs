@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 use tracewright_recording::{Counts, EventTypeId, Recording};
 use tracewright_schema::{EventKind, EventType};
 use tracewright_sort::SharedSort;
@@ -10,6 +11,39 @@ use tracewright_sort::SharedSort;
 /// Durations are kept to this many significant bits, which is within 0.1%.
 const PRECISION: u32 = 11;
 const TRACEPOINTS: &[EventKind] = &[EventKind::Event, EventKind::Span];
+
+/// A place among sorted durations, such as p99.9.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Percentile(u64);
+
+impl Percentile {
+    /// How finely a percent is divided.
+    const STEPS: u64 = 1000;
+    /// The median.
+    pub const P50: Self = Self(50 * Self::STEPS);
+    /// Nine in ten are no longer.
+    pub const P90: Self = Self(90 * Self::STEPS);
+    /// All but one in a hundred are no longer.
+    pub const P99: Self = Self(99 * Self::STEPS);
+    /// The longest.
+    pub const MAX: Self = Self(100 * Self::STEPS);
+
+    /// `None` unless it is above 0, and at most 100.
+    pub fn new(percent: f64) -> Option<Self> {
+        let steps = (percent * Self::STEPS as f64).round() as u64;
+        (1..=Self::MAX.0).contains(&steps).then_some(Self(steps))
+    }
+
+    pub(crate) fn share(self) -> f64 {
+        self.0 as f64 / Self::MAX.0 as f64
+    }
+}
+
+impl fmt::Display for Percentile {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "p{}", self.0 as f64 / Self::STEPS as f64)
+    }
+}
 
 /// A histogram of durations, in nanoseconds.
 #[derive(Clone, Debug, Default)]
@@ -62,7 +96,18 @@ impl Durations {
 
     /// The least duration that this many in a hundred do not exceed. `None` if there are none.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
-        let rank = (self.count * percent).div_ceil(100).max(1);
+        self.at(Percentile(percent * Percentile::STEPS))
+    }
+
+    /// How many are longer than this.
+    pub(crate) fn count_above(&self, limit: u64) -> u64 {
+        self.counts().filter(|&(value, _)| value > limit).map(|(_, count)| count).sum()
+    }
+
+    /// Like [`Self::percentile`], for one that need not be whole.
+    pub fn at(&self, Percentile(steps): Percentile) -> Option<u64> {
+        let exact = u128::from(self.count) * u128::from(steps);
+        let rank = (exact.div_ceil((100 * Percentile::STEPS).into()) as u64).max(1);
         let mut seen = 0;
         let mut sorted: Vec<_> = self.counts().collect();
         sorted.sort_unstable();
@@ -155,7 +200,8 @@ impl EventTally {
         rows
     }
 
-    fn rows<'a>(
+    /// The events of those kinds, most frequent first. Those of one name and kind count as one.
+    pub fn rows<'a>(
         &self,
         recording: &'a Recording,
         kinds: &[EventKind],

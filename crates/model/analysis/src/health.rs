@@ -155,6 +155,12 @@ fn loss_warning(source: LossSource, count: u64) -> Diagnostic {
             ),
             "name fewer calls, or use `--engine agent`, with which the program waits for the recorder",
         ),
+        LossSource::WakeUps => Diagnostic::new(
+            format!(
+                "{count} wake-ups or stacks of wakers were lost because the recorder fell behind"
+            ),
+            "those sleeps have no waker, and include the wait for a CPU; leave the recorder a CPU",
+        ),
         LossSource::Processes => Diagnostic::new(
             format!("{count} records of forks, execs and mappings were lost"),
             "some frames may be unnamed or misnamed; allow larger buffers with `ulimit -l`",

@@ -13,11 +13,13 @@
 #![warn(missing_docs)]
 
 mod advice;
+mod async_tasks;
 mod call_tree;
 mod cgroups;
 mod changes;
 mod charge;
 mod counter_metric;
+mod critical;
 mod during;
 mod events;
 mod files;
@@ -28,6 +30,7 @@ mod heap_metrics;
 mod hook_warnings;
 mod interpreter;
 mod language;
+mod latency;
 mod live;
 mod lock_changes;
 mod locks;
@@ -40,8 +43,10 @@ mod own_leaders;
 mod pass;
 mod percent;
 mod place_changes;
+mod polls;
 mod process_tree;
 mod profile;
+mod schedule;
 mod seen;
 mod selection;
 mod shaper;
@@ -52,6 +57,7 @@ mod stack_filter;
 mod stack_quality;
 mod summary;
 mod syscalls_within;
+mod task_filter;
 mod tasks;
 #[cfg(test)]
 mod testing;
@@ -60,10 +66,15 @@ mod tree;
 mod unmatched;
 mod unnamed_code;
 
+pub use async_tasks::{AsyncTaskTable, LongestPoll, TaskTotals};
 pub use cgroups::{CgroupRow, CgroupTable};
 pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree, merged_trees};
-pub use charge::{Blame, Charge, ChargeKind, LockKey, Track, blame};
-pub use events::{Durations, EventTally, EventTotals};
+pub use charge::{Blame, Charge, ChargeKind, LockKey, blame};
+pub use critical::{
+    Contrast, ContrastRow, Group, PathReader, PathRow, PathState, PathTable, Piece, SleepEnd,
+};
+pub use during::Stint;
+pub use events::{Durations, EventTally, EventTotals, Percentile};
 pub use files::{FileTable, FileTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
 pub use health::Health;
@@ -72,6 +83,7 @@ pub use heap::{
 };
 pub use hook_warnings::hook_warnings;
 pub use language::{Language, LanguageReader};
+pub use latency::{Growth, Latency, Runs};
 pub use live::{LiveFunction, LiveProfile, LiveRow, Neighbours};
 pub use lock_changes::{LockChange, changed_locks};
 pub use locks::{LockRow, LockTable, LockTotals};
@@ -85,8 +97,10 @@ pub use percent::percent;
 pub use place_changes::{
     EdgeChange, LineChange, ModuleChange, changed_edges, changed_lines, changed_modules,
 };
+pub use polls::{Poll, Track};
 pub use process_tree::{ProcessNode, process_tree};
 pub use profile::{Cost, Profile, ProfilesByComm, Weight};
+pub use schedule::{Life, Pause, Rouser, Schedule, Turn};
 pub use seen::VisitedRecord;
 pub use selection::Selection;
 pub use shaper::ShapedStacks;

@@ -3,6 +3,7 @@
 //! Code that shows a metric goes by its definition here, and never by its name.
 
 use crate::charge::ChargeKind;
+use crate::critical::PathState;
 use crate::{counter_metric, heap_metrics};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{CounterId, Info};
@@ -281,6 +282,30 @@ pub static METRICS: &[Metric] = &[
         pprof_count: Some("syscalls"),
         pprof_value: "time",
     },
+    Metric {
+        name: "critical",
+        help: "Time on the critical path of the run, or of the calls that --during names, from --cpu with --off-cpu",
+        title: "Critical path",
+        noun: "critical path",
+        unit: Unit::Nanoseconds,
+        aggregation: Aggregation::Sum,
+        kinds: &[
+            ChargeKind::Critical(PathState::Running),
+            ChargeKind::Critical(PathState::Sleeping),
+            ChargeKind::Critical(PathState::Preempted),
+            ChargeKind::Critical(PathState::Unknown),
+        ],
+        sources: &[
+            Source { flags: "--cpu --off-cpu", ..SLEEPS },
+            Source { flags: "--cpu --off-cpu", ..SAMPLES },
+        ],
+        is_estimate: false,
+        can_be_zero: false,
+        can_be_default: false,
+        fallback: None,
+        pprof_count: Some("pieces"),
+        pprof_value: "critical",
+    },
     heap_metrics::ALLOCATED,
     heap_metrics::ALLOCATIONS,
     heap_metrics::PEAK,
@@ -338,6 +363,11 @@ impl Metric {
             return if info.heap_interval.is_some() { estimate } else { exact() };
         }
         self.fallback.filter(|fallback| !self.is_in(info) && fallback.is_in(info)).unwrap_or(self)
+    }
+
+    /// Whether it is the time on the critical path.
+    pub fn is_critical(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is_critical())
     }
 
     /// Whether it is one of the metrics of `--heap`.

@@ -167,9 +167,9 @@ impl<T, S: Default> OpenCalls<T, S> {
         slack: u64,
     ) -> Option<Paired<T>> {
         self.of(thread).leave(function, start, slack).or_else(|| {
-            // A fiber may have moved to this thread.
+            // A fiber or a task may have moved to this thread.
             let mut siblings = self.others.values_mut().filter(|it| it.thread.pid == thread.pid);
-            let paired = siblings.find_map(|sibling| sibling.leave(function, start, 0))?;
+            let paired = siblings.find_map(|sibling| sibling.leave(function, start, slack))?;
             Some(Paired { is_nested: false, ..paired })
         })
     }

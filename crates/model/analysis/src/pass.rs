@@ -1,23 +1,27 @@
 //! The one pass over a recording, which applies the selectors and the shaping, and adds up the metric.
 
 mod blocks;
+mod path;
 mod sums;
 
 use crate::call_tree::CallTally;
-use crate::cgroups::{ThreadCgroups, is_within};
+use crate::cgroups::ThreadCgroups;
 use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, charge_record};
+use crate::critical::{HistoryBuilder, PathTable};
 use crate::during::DuringRanges;
 use crate::events::EventTally;
 use crate::health::HealthCheck;
 use crate::heap::{HeapSummary, HeapTally};
 use crate::metric::Metric;
 use crate::percent::percent;
+use crate::polls::{OpenPolls, Poll};
 use crate::profile::{Profile, ProfilesByComm};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::shaper::ShapedStacks;
 use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
+use crate::task_filter::TaskFilter;
 use crate::timed_stacks::add_timed_calls;
 use crate::unmatched::{unmatched_cgroups, unmatched_selectors};
 use blocks::level_sink;
@@ -29,7 +33,7 @@ use sums::MetricSums;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
     Body, EventTypeId, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId, State,
-    Step, SyscallEnd, Thread, ThreadNames, Wait,
+    Step, SyscallEnd, TaskKind, TaskStep, Thread, ThreadNames, Wait,
 };
 use tracewright_syscalls::error_of;
 
@@ -119,7 +123,8 @@ impl Selection {
         let heap = pass.heap.take().map(|heap| {
             heap.finish(&mut level_sink(&mut pass.sums, &pass.names, detail, &mut visitor))
         });
-        Ok(pass.finish(heap.unwrap_or_default(), &damage))
+        let path = pass.history.take().map(|history| pass.add_path(*history, &mut visitor));
+        Ok(pass.finish(heap.unwrap_or_default(), path.unwrap_or_default(), &damage))
     }
 }
 
@@ -143,6 +148,8 @@ struct Pass<'a> {
     selects_stacks: bool,
     counts_locks: bool,
     during: Option<DuringRanges>,
+    /// `None` unless `--task` is given.
+    tasks: Option<TaskFilter<'a>>,
     stacks: StackFilter,
     /// `None` unless shaping is used.
     shaped: Option<&'a ShapedStacks>,
@@ -161,6 +168,10 @@ struct Pass<'a> {
     cgroups: Option<ThreadCgroups>,
     cgroup_paths: BTreeSet<Arc<str>>,
     futex_kinds: FxHashMap<StackId, LockKind>,
+    /// `None` unless tasks were recorded.
+    polls: Option<OpenPolls>,
+    /// `None` unless the critical path is wanted.
+    history: Option<Box<HistoryBuilder<'a>>>,
     /// The charges of the latest record.
     charges: Vec<Charge>,
 
@@ -186,6 +197,7 @@ impl<'a> Pass<'a> {
         let wanted = if detail == Detail::Charges { &all_kinds } else { metric.kinds };
         let needs_every_call = matches!(detail, Detail::Records | Detail::Charges)
             || wanted.contains(&ChargeKind::Call);
+        let needs_path = recording.info.has_off_cpu && wanted.iter().any(|kind| kind.is_critical());
         let shaped = selection.shaping.stacks.as_deref();
         assert_eq!(shaped.is_some(), selection.shaping.is_used(), "`shape_stacks` comes first");
         Self {
@@ -199,6 +211,7 @@ impl<'a> Pass<'a> {
             selects_stacks: selection.selects_stacks(),
             counts_locks: selection.counts_locks(),
             during: selection.selects_during().then(|| DuringRanges::find(recording, selection)),
+            tasks: (!selection.tasks.is_empty()).then(|| TaskFilter::new(recording, selection)),
             stacks: StackFilter::new(recording, selection),
             shaped,
             callees: selection.selected_callees(recording),
@@ -213,6 +226,8 @@ impl<'a> Pass<'a> {
             cgroups: (!selection.cgroups.is_empty()).then(ThreadCgroups::default),
             cgroup_paths: BTreeSet::new(),
             futex_kinds: FxHashMap::default(),
+            polls: recording.info.has_tasks.then(OpenPolls::default),
+            history: needs_path.then(|| Box::new(HistoryBuilder::new(recording))),
             charges: Vec::new(),
             has_selected_any: false,
             sums: MetricSums {
@@ -261,9 +276,12 @@ impl<'a> Pass<'a> {
             record = &clipped;
         }
         let mut is_eligible = self.follow_thread(record);
+        let poll = self.polls.as_mut().and_then(|polls| polls.follow(original));
+        if let Some(history) = &mut self.history {
+            history.add(original);
+        }
         if self.selects_times {
-            is_eligible &= has_time(record)
-                && self.during.as_ref().is_none_or(|during| during.contains(record));
+            is_eligible &= self.is_in_selected_stint(record, poll.as_ref());
         }
         let mut is_selected = is_eligible && (self.since..=self.until).contains(&record.time);
         let mut wait_kind = None;
@@ -318,9 +336,18 @@ impl<'a> Pass<'a> {
             charges: &self.charges,
             wait_kind,
             comm: self.current.as_ref().and_then(|current| current.comm.as_ref()),
+            poll: poll.as_ref(),
             is_selected,
             is_eligible,
         })
+    }
+
+    /// Whether the record passes `--during`, `--min-duration` and `--task`.
+    #[inline]
+    fn is_in_selected_stint(&mut self, record: &Record, poll: Option<&Poll>) -> bool {
+        self.tasks.as_mut().is_none_or(|tasks| tasks.keeps(record, poll))
+            && has_time(record)
+            && self.during.as_ref().is_none_or(|during| during.contains(record, poll))
     }
 
     /// Keeps `current` up to date, and says whether the record's thread is selected.
@@ -343,8 +370,7 @@ impl<'a> Pass<'a> {
         if let Some(cgroups) = &self.cgroups {
             let path = cgroups.of(thread);
             self.cgroup_paths.extend(path.cloned());
-            let is_named = |path| self.selection.cgroups.iter().any(|glob| is_within(path, glob));
-            is_selected &= path.is_some_and(|path| is_named(path));
+            is_selected &= self.selection.matches_cgroup(path);
         }
         self.current = Some(CurrentThread { thread, comm, is_selected });
         is_selected
@@ -444,6 +470,9 @@ impl<'a> Pass<'a> {
                 self.counts.contended_waits += 1;
             }
             Body::StateInterval { state: State::Sleeping, .. } => self.counts.sleeps += 1,
+            Body::Task(TaskStep::Poll(_, future)) => {
+                self.counts.polls += u64::from(future.kind != TaskKind::Worker);
+            }
             Body::Allocation(it) => {
                 self.counts.allocations += u64::from(it.block.pool == Pool::Heap && !it.is_carried)
             }
@@ -455,6 +484,7 @@ impl<'a> Pass<'a> {
         let Self { recording, selection, metric, .. } = *self;
         let mut warnings = unmatched_selectors(selection, recording, &self.threads);
         warnings.extend(unmatched_cgroups(selection, &self.cgroup_paths));
+        warnings.extend(self.tasks.iter().flat_map(TaskFilter::warnings));
         let is_empty = !self.has_selected_any && self.sums.profile.sum().count == 0;
         if warnings.is_empty() && is_empty && !selection.is_everything() {
             let seconds = recording.duration() as f64 / 1e9;
@@ -491,10 +521,13 @@ impl<'a> Pass<'a> {
         warnings
     }
 
-    fn finish(mut self, heap: HeapSummary, damage: &[Diagnostic]) -> Summary {
+    fn finish(mut self, heap: HeapSummary, path: PathTable, damage: &[Diagnostic]) -> Summary {
         let recording = self.recording;
         self.calls.finish(recording.duration());
         let mut warnings = self.selection_warnings();
+        if self.metric.is_critical() && recording.info.has_off_cpu {
+            warnings.extend(path.warnings(recording));
+        }
         let samples = self.samples.as_ref().unwrap_or(&self.sums.profile);
         let shows_shaped = self.shaped.is_some() && self.metric.kinds == [ChargeKind::Sample];
         let shaped = shows_shaped.then_some(&self.sums.profile);
@@ -531,6 +564,7 @@ impl<'a> Pass<'a> {
         }
         Summary {
             heap,
+            path,
             metric: self.metric,
             profile: self.sums.profile,
             by_comm: self.sums.by_comm.unwrap_or_default(),

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::ops::AddAssign;
 use std::sync::Arc;
-use tracewright_recording::{FrameId, FunctionId, Location, ModuleId, Recording, StackId};
+use tracewright_recording::{
+    FrameId, FunctionId, Location, ModuleId, Recording, StackEnd, StackId,
+};
 use tracewright_sort::SharedSort;
 
 /// A sum of charges.
@@ -116,8 +118,7 @@ impl Profile {
         stacks.shared_sort_by_key(|&(stack, weight)| (Reverse(weight), stack));
         let mut paths = FxHashMap::<_, (StackId, Weight)>::default();
         for (stack, weight) in stacks {
-            let functions: Vec<_> = recording.locations(stack).map(|(_, at)| at.function).collect();
-            let key = (functions, recording.definitions.stacks.end(stack));
+            let key = path_of(recording, stack);
             paths.entry(key).or_insert((stack, Weight::default())).1 += weight;
         }
         let mut paths: Vec<_> = paths.into_values().collect();
@@ -172,4 +173,10 @@ impl Profile {
         used.sort_by_key(|&(key, cost)| (Reverse(cost), key));
         used
     }
+}
+
+/// What the stacks that go through the same functions have in common.
+pub(crate) fn path_of(recording: &Recording, stack: StackId) -> (Vec<FunctionId>, StackEnd) {
+    let functions = recording.locations(stack).map(|(_, at)| at.function).collect();
+    (functions, recording.definitions.stacks.end(stack))
 }

@@ -1,6 +1,7 @@
 //! A record as a pass shows it to its visitor.
 
 use crate::charge::Charge;
+use crate::polls::Poll;
 use std::sync::Arc;
 use tracewright_recording::{LockKind, Record, Recording, Wait};
 
@@ -17,6 +18,8 @@ pub struct VisitedRecord<'a> {
     pub wait_kind: Option<LockKind>,
     /// Its thread's name at that time. `None` if the recording does not say.
     pub comm: Option<&'a Arc<str>>,
+    /// The poll of an async task that it is part of.
+    pub poll: Option<&'a Poll>,
     /// Whether it passes all the selectors.
     pub is_selected: bool,
     /// Whether it passes all the selectors but `--since` and `--until`.
@@ -37,6 +40,7 @@ impl<'a> VisitedRecord<'a> {
             charges: &[],
             wait_kind: None,
             comm,
+            poll: None,
             is_selected: true,
             is_eligible: true,
         }

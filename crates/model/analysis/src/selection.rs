@@ -1,5 +1,6 @@
 //! The selectors, which say what part of a recording a command is about.
 
+use crate::cgroups::is_within;
 use crate::metric::Metric;
 use crate::named::{NameMatches, named_modules};
 use crate::shaper::ShapedStacks;
@@ -9,7 +10,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use tracewright_pattern::Glob;
-use tracewright_recording::{EventTypeId, Info, Pair, Recording, Thread};
+use tracewright_recording::{EventTypeId, Future, Info, Pair, Recording, TaskId, Thread};
 
 /// A record has to pass each kind of selector that is given, by any one of that kind. An empty
 /// list or `None` lets everything pass.
@@ -23,6 +24,8 @@ pub struct Selection {
     pub comms: Vec<Glob>,
     /// Keeps threads while they are in such a cgroup, or in one below it.
     pub cgroups: Vec<Glob>,
+    /// Keeps what happened in the polls of such a task, by its number or by its future's name.
+    pub tasks: Vec<Glob>,
     /// Keeps what happened from this time on.
     pub since: Option<u64>,
     /// Keeps what happened up to and at this time.
@@ -98,12 +101,12 @@ impl Selection {
 
     /// Whether no selector is given, other than `--since` and `--until`.
     pub(crate) fn selects_only_a_window(&self) -> bool {
-        !self.selects_threads() && !self.selects_stacks() && !self.selects_during()
+        !self.selects_threads() && !self.selects_stacks() && !self.selects_stints()
     }
 
     /// Whether it keeps a call that was under way as the file began, when threads have no names yet.
     pub(crate) fn selects_from_the_start(&self, thread: Thread) -> bool {
-        self.matches_thread(thread, None) && self.cgroups.is_empty() && !self.selects_during()
+        self.matches_thread(thread, None) && self.cgroups.is_empty() && !self.selects_stints()
     }
 
     /// Whether it keeps the counts of acquisitions, which are for a process as a whole.
@@ -126,6 +129,7 @@ impl Selection {
             each("tid", &self.tids),
             each("comm", &self.comms),
             each("cgroup", &self.cgroups),
+            each("task", &self.tasks),
             each("since", time(self.since)),
             each("until", time(self.until)),
             each("function", &self.functions),
@@ -136,12 +140,18 @@ impl Selection {
         Some(flags.concat().join(" ")).filter(|flags| !flags.is_empty())
     }
 
-    pub(crate) fn selects_during(&self) -> bool {
+    /// Whether `--during` or `--min-duration` is given.
+    pub fn selects_during(&self) -> bool {
         !self.during.is_empty() || self.min_duration.is_some()
     }
 
+    /// Whether it keeps only the times that threads spend in certain calls or tasks.
+    pub(crate) fn selects_stints(&self) -> bool {
+        self.selects_during() || !self.tasks.is_empty()
+    }
+
     pub(crate) fn selects_times(&self) -> bool {
-        self.selects_during() || self.since.or(self.until).is_some()
+        self.selects_stints() || self.since.or(self.until).is_some()
     }
 
     pub(crate) fn selects_threads(&self) -> bool {
@@ -167,8 +177,28 @@ impl Selection {
                 || comm.is_some_and(|comm| self.comms.iter().any(|glob| glob.matches(comm))))
     }
 
+    pub(crate) fn matches_cgroup(&self, path: Option<&Arc<str>>) -> bool {
+        path.is_some_and(|path| self.cgroups.iter().any(|glob| is_within(path, glob)))
+    }
+
+    /// Whether `--task` keeps what happens in that task, or in none.
+    pub(crate) fn matches_task(
+        &self,
+        recording: &Recording,
+        task: Option<(TaskId, Future)>,
+    ) -> bool {
+        self.tasks.is_empty()
+            || task.is_some_and(|task| self.tasks.iter().any(|glob| is_task(recording, task, glob)))
+    }
+
     /// The functions that `--function` names.
     pub fn named_functions(&self, recording: &Recording) -> NameMatches {
         NameMatches::functions(recording, &self.functions)
     }
+}
+
+/// Whether the glob is the task's number, or matches its future's name.
+pub(crate) fn is_task(recording: &Recording, (id, future): (TaskId, Future), glob: &Glob) -> bool {
+    glob.matches(&id.number.to_string())
+        || recording.future_name(future.name).is_some_and(|name| glob.matches_function(name))
 }

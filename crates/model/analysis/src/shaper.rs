@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tracewright_recording::{
     Body, Frame, FrameId, Holder, Holders, Location, ModuleId, Name, Record, Recording, StackEnd,
-    StackId,
+    StackId, Waker,
 };
 
 /// What each of a recording's stacks has been shaped into.
@@ -27,10 +27,15 @@ impl ShapedStacks {
         self.0[stack.0 as usize]
     }
 
-    /// Copies a record, with its stack and those of its holders shaped. The holders go into `room`.
+    /// Copies a record, with its stack and those of its holders and its waker shaped. The holders go into `room`.
     pub(crate) fn record<'a>(&self, record: &Record<'a>, room: &'a mut Vec<u8>) -> Record<'a> {
         let mut shaped = *record;
         if let Some(stack) = shaped.body.stack_mut() {
+            *stack = self.get(*stack);
+        }
+        if let Body::StateInterval { waker: Some(Waker::Thread { stack, .. }), .. } =
+            &mut shaped.body
+        {
             *stack = self.get(*stack);
         }
         if let Body::Wait(wait) = &mut shaped.body {

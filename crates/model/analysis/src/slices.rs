@@ -4,7 +4,7 @@ use crate::open_calls::{OpenCall, OpenCalls, ThreadCalls};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use std::ops::RangeInclusive;
-use tracewright_recording::{Body, EventTypeId, Record, Recording, SyscallEnd, Thread};
+use tracewright_recording::{Body, EventTypeId, Record, Recording, SyscallEnd, TaskId, Thread};
 use tracewright_schema::EventKind;
 
 /// How a span or a call ended.
@@ -33,6 +33,8 @@ impl SliceEnd {
 pub struct Slice<T> {
     /// The thread on which it ended.
     pub thread: Thread,
+    /// The async task in which it began, and which it follows from thread to thread.
+    pub task: Option<TaskId>,
     /// The span or the function.
     pub event_type: EventTypeId,
     /// When it was entered.
@@ -56,6 +58,7 @@ impl<T> Slice<T> {
 
 struct Open<T> {
     entry: Option<T>,
+    task: Option<TaskId>,
     /// Whether it is selected, provided that some part of it is in the selected time.
     is_eligible: bool,
 }
@@ -76,7 +79,7 @@ impl<T> Slices<T> {
             open.of(call.thread()).enter(
                 pair.function,
                 call.start,
-                Open { entry: None, is_eligible },
+                Open { entry: None, task: None, is_eligible },
             );
         }
         Self { open, window: selection.window(), has_syscalls: false }
@@ -99,13 +102,14 @@ impl<T> Slices<T> {
     ) {
         let Record { time, thread, .. } = *seen.record;
         let kind = |event_type| recording.definitions.event_type(event_type).kind;
+        let task = seen.poll.and_then(|poll| poll.async_task());
         match seen.record.body {
             Body::Event { event_type, .. } => {
                 if matches!(kind(event_type), EventKind::Span | EventKind::Call) {
                     let calls = self.open.of(thread);
-                    let outer = calls.innermost().and_then(|outer| outer.entry.as_ref());
-                    let entry = seen.is_selected.then(|| enter(outer));
-                    calls.enter(event_type, time, Open { entry, is_eligible: seen.is_eligible });
+                    let entry = seen.is_selected.then(|| enter(enclosing(calls, task)));
+                    let open = Open { entry, task, is_eligible: seen.is_eligible };
+                    calls.enter(event_type, time, open);
                 }
             }
             Body::Leave { event_type, duration, unwound, .. } => {
@@ -115,12 +119,22 @@ impl<T> Slices<T> {
                     if kind(event_type) == EventKind::Span { 2 + duration / 1000 } else { 0 };
                 let paired = self.open.leave_near(thread, event_type, start, slack);
                 let is_nested = paired.as_ref().is_some_and(|it| it.is_nested);
+                let task = paired.as_ref().map_or(task, |it| it.data.task);
                 let entry = paired.and_then(|it| it.data.entry);
                 let began_earlier =
                     seen.is_eligible && (start..=time).contains(self.window.start());
                 if entry.is_some() || seen.is_selected || began_earlier {
                     let end = if unwound { SliceEnd::Unwound } else { SliceEnd::Returned };
-                    done(Slice { thread, event_type, start, duration, end, is_nested, entry });
+                    done(Slice {
+                        thread,
+                        task,
+                        event_type,
+                        start,
+                        duration,
+                        end,
+                        is_nested,
+                        entry,
+                    });
                 }
             }
             Body::Syscall(call) => {
@@ -128,12 +142,12 @@ impl<T> Slices<T> {
                 let began_earlier =
                     seen.is_eligible && start <= *self.window.end() && time >= *self.window.start();
                 if self.has_syscalls && (seen.is_selected || began_earlier) {
-                    let outer =
-                        self.open.of(thread).innermost().and_then(|outer| outer.entry.as_ref());
+                    let outer = enclosing(self.open.of(thread), task);
                     let has_returned =
                         matches!(call.end, SyscallEnd::Returned | SyscallEnd::ReturnedAlone);
                     done(Slice {
                         thread,
+                        task,
                         event_type: call.event_type,
                         start,
                         duration: time - start,
@@ -158,6 +172,12 @@ impl<T> Slices<T> {
     }
 }
 
+/// What was stored for the call that a new one is inside. Another task's, which is only pausing, is none such.
+#[inline]
+fn enclosing<T>(calls: &ThreadCalls<Open<T>, ()>, task: Option<TaskId>) -> Option<&T> {
+    calls.innermost().filter(|outer| outer.task.is_none() || outer.task == task)?.entry.as_ref()
+}
+
 /// Gives a thread's selected open calls as unfinished slices.
 fn abandon<T>(
     calls: ThreadCalls<Open<T>, ()>,
@@ -171,6 +191,7 @@ fn abandon<T>(
     });
     selected.map(move |OpenCall { function, start, data }| Slice {
         thread,
+        task: data.task,
         event_type: function,
         start,
         duration: time.saturating_sub(start),

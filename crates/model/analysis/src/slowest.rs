@@ -1,6 +1,8 @@
 //! The longest calls and spans, and what each spent its time on.
 
 use crate::during::has_only_syscalls;
+use crate::polls::Track;
+use crate::schedule::{Schedule, Turn};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::slices::{Slice, SliceEnd, Slices};
@@ -10,7 +12,7 @@ use std::cell::Cell;
 use std::cmp::Reverse;
 use std::ops::Range;
 use tracewright_recording::{
-    Body, EventTypeId, Holder, Info, LockId, LockKind, Record, Recording, State, Thread,
+    Body, EventTypeId, Holder, Info, LockId, LockKind, Record, Recording, State, TaskId, Thread,
 };
 use tracewright_schema::Values;
 
@@ -23,6 +25,8 @@ pub struct SlowCall {
     pub start: u64,
     /// The thread on which it ended.
     pub thread: Thread,
+    /// The async task in which it began.
+    pub task: Option<TaskId>,
     /// The function or the span.
     pub event_type: EventTypeId,
     /// How it ended.
@@ -115,7 +119,7 @@ impl<T> Intervals<T> {
     }
 }
 
-/// All that one thread did, from which any call's breakdown can be read off.
+/// All that one thread or task did, from which any call's breakdown can be read off.
 #[derive(Default)]
 struct History {
     /// Each sample's time, and the weight of all up to it.
@@ -126,6 +130,27 @@ struct History {
 }
 
 impl History {
+    fn add(&mut self, &VisitedRecord { original: record, wait_kind, .. }: &VisitedRecord) {
+        let time = record.time;
+        match record.body {
+            Body::Sample { weight, .. } => {
+                let earlier = self.samples.last().map_or(0, |last| last.1);
+                self.samples.push((time, earlier.saturating_add(weight)));
+            }
+            Body::StateInterval { state: State::Sleeping, duration, .. } => {
+                self.sleeps.push(time, duration, ())
+            }
+            Body::StateInterval { state: State::Preempted, duration, .. } => {
+                self.preemptions.push(time, duration, ())
+            }
+            Body::Wait(wait) if wait_kind.is_some_and(LockKind::is_contention) => {
+                let holder = wait.blame().next().map(|(holder, _)| holder);
+                self.waits.push(time, wait.duration, LockWait { lock: wait.lock, holder });
+            }
+            _ => {}
+        }
+    }
+
     fn breakdown(&self, call: Range<u64>, info: &Info) -> TimeBreakdown {
         let waits = || self.waits.within(call.clone());
         let outside_waits = |off: &Intervals<()>| {
@@ -171,12 +196,12 @@ impl Ranking {
     /// Gives back the slice's values if it is not kept.
     #[inline]
     fn add(&mut self, slice: Slice<Entry>) -> Entry {
-        let Slice { thread, event_type, start, duration, end, entry, .. } = slice;
+        let Slice { thread, task, event_type, start, duration, end, entry, .. } = slice;
         self.count += u64::from(duration >= self.min_duration);
         if duration < self.threshold {
             return entry.flatten();
         }
-        let call = SlowCall { duration: Reverse(duration), start, thread, event_type, end };
+        let call = SlowCall { duration: Reverse(duration), start, thread, task, event_type, end };
         self.calls.push((call, entry.flatten()));
         if self.calls.len() / 2 > self.limit.max(1024) {
             let (_, (next, _), _) = self.calls.select_nth_unstable_by_key(self.limit, |it| it.0);
@@ -193,7 +218,9 @@ pub struct Slowest {
     /// Values that are no longer needed. Using them again saves allocating for each entry.
     spare: Cell<Entry>,
     ranking: Ranking,
-    histories: FxHashMap<Thread, History>,
+    /// A task has one from its first call or span on.
+    histories: FxHashMap<Track, History>,
+    schedule: Schedule,
 }
 
 impl Slowest {
@@ -207,6 +234,7 @@ impl Slowest {
             spare: Cell::default(),
             ranking,
             histories: FxHashMap::default(),
+            schedule: Schedule::default(),
         }
     }
 
@@ -225,30 +253,34 @@ impl Slowest {
             })
         };
         slices.follow(recording, seen, copy_values, |slice| spare.set(ranking.add(slice)));
-        let &VisitedRecord { original: record, wait_kind, .. } = seen;
-        let Record { time, thread, .. } = *record;
-        match record.body {
-            Body::Sample { weight, .. } => {
-                let samples = &mut self.histories.entry(thread).or_default().samples;
-                samples
-                    .push((time, samples.last().map_or(0, |last| last.1).saturating_add(weight)));
-            }
-            Body::StateInterval { state: State::Sleeping, duration, .. } => {
-                self.histories.entry(thread).or_default().sleeps.push(time, duration, ())
-            }
-            Body::StateInterval { state: State::Preempted, duration, .. } => {
-                self.histories.entry(thread).or_default().preemptions.push(time, duration, ())
-            }
-            Body::Wait(wait) if wait_kind.is_some_and(LockKind::is_contention) => {
-                let holder = wait.blame().next().map(|(holder, _)| holder);
-                self.histories.entry(thread).or_default().waits.push(
-                    time,
-                    wait.duration,
-                    LockWait { lock: wait.lock, holder },
-                );
-            }
-            _ => {}
+        let thread = seen.original.thread;
+        if matches!(
+            seen.original.body,
+            Body::Sample { .. } | Body::StateInterval { .. } | Body::Wait(_)
+        ) {
+            self.histories.entry(Track::Thread(thread)).or_default().add(seen);
         }
+        if recording.info.has_tasks {
+            self.follow_task(seen);
+        }
+    }
+
+    /// A task is asleep while it is idle, and preempted while it is ready.
+    fn follow_task(&mut self, seen: &VisitedRecord) {
+        let Record { thread, body, .. } = *seen.original;
+        let task = seen.poll.and_then(|poll| poll.async_task());
+        let track = task.map(|task| Track::Task(thread.pid, task));
+        if let (Some(track), Body::Event { .. } | Body::Syscall(_)) = (track, body) {
+            self.histories.entry(track).or_default();
+        }
+        let mut history = track.and_then(|track| self.histories.get_mut(&track));
+        self.schedule.follow(seen.original, seen.poll.copied(), |turn| {
+            if let (Turn::Began(_, pause), Some(history)) = (turn, &mut history) {
+                history.sleeps.push(pause.ready, pause.ready.saturating_sub(pause.start), ());
+                history.preemptions.push(pause.end, pause.end.saturating_sub(pause.ready), ());
+            }
+        });
+        history.into_iter().for_each(|history| history.add(seen));
     }
 
     /// Gives the number of selected calls and spans, and the longest of them, longest first.
@@ -258,12 +290,13 @@ impl Slowest {
         ranking.calls.sort_unstable_by_key(|it| it.0);
         ranking.calls.truncate(ranking.limit);
         let range = |call: &SlowCall| call.start..call.start.saturating_add(call.duration.0);
-        let ranges = ranking.calls.iter().map(|(call, _)| (call.thread, range(call)));
+        let ranges =
+            ranking.calls.iter().map(|(call, _)| (Track::of(call.thread, call.task), range(call)));
         let syscalls = recording.info.has_syscalls.then(|| syscalls_within(recording, ranges));
         let mut syscalls = syscalls.into_iter().flatten();
         let ranked = ranking.calls.into_iter().map(move |(call, entry)| {
-            let breakdown =
-                histories.entry(call.thread).or_default().breakdown(range(&call), &recording.info);
+            let history = histories.entry(Track::of(call.thread, call.task)).or_default();
+            let breakdown = history.breakdown(range(&call), &recording.info);
             RankedCall { call, breakdown, syscalls: syscalls.next(), entry }
         });
         (ranking.count, ranked)
@@ -284,6 +317,7 @@ mod tests {
             entry.copy(Values { words: &[duration], data: &[] });
             spare = ranking.add(Slice {
                 thread: Thread::default(),
+                task: None,
                 event_type: EventTypeId(0),
                 start: 0,
                 duration,

@@ -1,6 +1,7 @@
 //! What one pass over a recording finds.
 
 use crate::call_tree::CallTally;
+use crate::critical::PathTable;
 use crate::events::EventTally;
 use crate::health::Health;
 use crate::heap::HeapSummary;
@@ -15,6 +16,8 @@ pub struct RecordCounts {
     pub contended_waits: u64,
     /// Times that a thread went to sleep.
     pub sleeps: u64,
+    /// Polls of async tasks.
+    pub polls: u64,
     /// Recorded allocations, each of which may be a sample.
     pub allocations: u64,
 }
@@ -36,6 +39,8 @@ pub struct Summary {
     pub counts: RecordCounts,
     /// What became of the selected blocks of memory, whatever the metric.
     pub heap: HeapSummary,
+    /// The critical path. It is empty unless the pass needed it.
+    pub path: PathTable,
     /// How far these sums can be trusted.
     pub health: Health,
     /// What the user should know about the recording, and about the selection.

@@ -1,9 +1,10 @@
 //! The system calls inside given ranges of time, such as those of the slowest requests.
 
+use crate::polls::{OpenPolls, Track};
 use rustc_hash::FxHashMap;
 use std::convert::Infallible;
 use std::ops::Range;
-use tracewright_recording::{Body, EventTypeId, Recording, SyscallEnd, Thread};
+use tracewright_recording::{Body, EventTypeId, Recording, SyscallEnd};
 
 /// The time that one range has spent in system calls.
 #[derive(Default)]
@@ -34,7 +35,7 @@ impl SyscallTime {
     }
 }
 
-/// One thread's ranges, each with its index.
+/// One track's ranges, each with its index.
 #[derive(Default)]
 struct Ranges {
     /// Those that have not begun yet, the earliest last.
@@ -45,21 +46,24 @@ struct Ranges {
 /// Reads the recording once more, so that memory follows the ranges and not the number of calls.
 pub(crate) fn syscalls_within(
     recording: &Recording,
-    ranges: impl Iterator<Item = (Thread, Range<u64>)>,
+    ranges: impl Iterator<Item = (Track, Range<u64>)>,
 ) -> Vec<SyscallTime> {
     let mut times = Vec::new();
-    let mut threads = FxHashMap::<_, Ranges>::default();
-    for (thread, range) in ranges {
-        threads.entry(thread).or_default().coming.push((range, times.len()));
+    let mut tracks = FxHashMap::<_, Ranges>::default();
+    for (track, range) in ranges {
+        tracks.entry(track).or_default().coming.push((range, times.len()));
         times.push(SyscallTime::default());
     }
-    threads.values_mut().for_each(|it| it.coming.sort_unstable_by_key(|(range, _)| !range.start));
+    tracks.values_mut().for_each(|it| it.coming.sort_unstable_by_key(|(range, _)| !range.start));
+    let mut polls = recording.info.has_tasks.then(OpenPolls::default);
     // The main pass reports any damage.
     let Ok(_) = recording.visit(|record| {
-        if let Body::Syscall(call) = record.body
-            && call.end != SyscallEnd::Blocked
-            && let Some(Ranges { coming, open }) = threads.get_mut(&record.thread)
-        {
+        let poll = polls.as_mut().and_then(|polls| polls.follow(record));
+        let Body::Syscall(call) = record.body else { return Ok::<_, Infallible>(()) };
+        let task = poll.map(|poll| Track::Task(record.thread.pid, poll.task));
+        for track in task.into_iter().chain([Track::Thread(record.thread)]) {
+            let ranges = tracks.get_mut(&track).filter(|_| call.end != SyscallEnd::Blocked);
+            let Some(Ranges { coming, open }) = ranges else { continue };
             let start = record.time.saturating_sub(call.elapsed());
             open.extend(std::iter::from_fn(|| {
                 coming.pop_if(|(range, _)| range.start <= record.time)
@@ -69,7 +73,7 @@ pub(crate) fn syscalls_within(
                 times[*index].add(call.event_type, call.path().unwrap_or_default(), call.elapsed());
             }
         }
-        Ok::<_, Infallible>(())
+        Ok(())
     });
     times
 }

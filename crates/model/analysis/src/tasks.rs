@@ -221,6 +221,12 @@ impl TaskTable {
         &self.threads.all
     }
 
+    /// Counts a thread and its process as selected.
+    pub fn select(&mut self, thread: Thread) {
+        self.processes.get_or_add(Thread::main_of(thread.pid)).is_selected = true;
+        self.threads.get_or_add(thread).is_selected = true;
+    }
+
     /// Forgets the processes and threads that have no selected record.
     pub fn retain_selected(&mut self) {
         self.processes.retain_selected();

@@ -72,6 +72,12 @@ pub(crate) fn unmatched_cgroups(
     selection.cgroups.iter().filter(is_unmatched).map(warn).collect()
 }
 
+/// The warning for a `--task` that matches none of the tasks, whose futures have those names.
+pub(crate) fn unmatched_task(glob: &Glob, futures: Vec<&str>) -> Diagnostic {
+    let typed = glob.to_string();
+    unmatched("task", &typed, "tasks", &near_names(&typed, futures))
+}
+
 /// Gives a warning if a shaping flag's target matches no function.
 pub(crate) fn unmatched_target(
     flag: &str,

@@ -14,7 +14,8 @@ use tracewright_abi::{Arch, RuntimeAddress};
 use tracewright_channel::rules::{Key, Rule};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, Definitions, Frame, FrameId, Name, Record, Recording, StackEnd, StackId, Thread, Writer,
+    Body, Definitions, Frame, FrameId, Name, Record, Recording, StackEnd, StackId, TaskStep,
+    Thread, Writer,
 };
 use tracewright_schema::Values;
 
@@ -222,6 +223,11 @@ impl Converter {
                     thread,
                     body: Body::Event { event_type, values, stack },
                 });
+            }
+            Kind::Spawn { number, user } => {
+                let stack = self.event_stack(thread.pid, &user, None);
+                let body = Body::Task(TaskStep::Spawn { number, stack });
+                self.writer.record(&Record { time, thread, body });
             }
             // Only their sources' stages make records of these.
             Kind::Switch(_) | Kind::Woken { .. } | Kind::SwitchStack(_) | Kind::Tracepoint(_) => {}

@@ -41,6 +41,7 @@ impl Timed for InputRecord {
             Kind::Event(event) => {
                 OVERHEAD + event.user.held_bytes() + event.data.len() + 8 * event.words.len()
             }
+            Kind::Spawn { user, .. } => OVERHEAD + user.held_bytes(),
             // Only the agent's samples hold their writers up.
             Kind::Sample(sample) if sample.is_agents => OVERHEAD + sample.user.held_bytes(),
             _ => 0,
@@ -58,6 +59,13 @@ pub enum Kind {
     Tracepoint(Box<Sample>),
     /// An event that has a stack.
     Event(Box<StackedEvent>),
+    /// The thread has spawned an async task.
+    Spawn {
+        /// The task's id.
+        number: u64,
+        /// The thread's stack.
+        user: Box<UserState>,
+    },
     /// The thread left a CPU and entered this state or, with `None`, got a CPU.
     Switch(Option<State>),
     /// That thread may run again, and now waits for a CPU. The record has no thread of its own.

@@ -33,7 +33,8 @@ pub mod kind {
     pub const TALLIES: u16 = 17;
     pub const SEGMENTS: u16 = 18;
     pub const HEAP: u16 = 19;
-    pub const LAST: u16 = HEAP;
+    pub const TASKS: u16 = 20;
+    pub const LAST: u16 = TASKS;
 }
 
 /// What comes before each chunk's compressed payload.

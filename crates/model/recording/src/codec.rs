@@ -5,7 +5,7 @@ use crate::heap_codec::{self, EXTENDED};
 use crate::wire::{Decoded, Input, Malformed, Put};
 use crate::{
     Body, Counted, CounterId, Definitions, LockId, LossSource, MAX_COUNTERS, ModuleId, PairId,
-    Program, StackId, State, Thread, Wait,
+    Program, StackId, State, TaskStep, Thread, Wait, Waker, tasks,
 };
 use tracewright_abi::RuntimeAddress;
 
@@ -25,9 +25,10 @@ const CALLS: u32 = 11;
 const WAIT: u32 = 12;
 const ACQUIRED: u32 = 13;
 const STRETCH: u32 = 14;
-/// The second tags, which follow [`EXTENDED`], other than those of memory.
+/// The second tags, which follow [`EXTENDED`], other than those of memory and of tasks.
 const COUNTER_SAMPLE: u64 = 0;
 const CGROUP: u64 = 1;
+const WOKEN_SLEEP: u64 = 9;
 
 fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
     out.put_varint(tag.into());
@@ -79,7 +80,15 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
             wait.encode(out);
         }
         Body::Acquired { lock, count } => put_numbers(out, ACQUIRED, &[lock.0.into(), count]),
-        Body::StateInterval { state, duration, stack } => {
+        Body::Task(step) => {
+            put_numbers(out, EXTENDED, &[]);
+            step.encode(out);
+        }
+        Body::StateInterval { state: State::Sleeping, duration, stack, waker: Some(waker) } => {
+            put_numbers(out, EXTENDED, &[WOKEN_SLEEP, duration, stack.0.into()]);
+            waker.encode(out);
+        }
+        Body::StateInterval { state, duration, stack, .. } => {
             put_numbers(out, STRETCH, &[state.number().into(), duration, stack.0.into()])
         }
         Body::ThreadExit => put_numbers(out, THREAD_EXIT, &[]),
@@ -121,7 +130,7 @@ pub fn body<'a, 'input: 'a>(
             counted: None,
         },
         EXTENDED => match input.varint()? {
-            tag @ heap_codec::FIRST_TAG.. => {
+            tag @ heap_codec::FIRST_TAG..WOKEN_SLEEP => {
                 return events.heap.get_or_insert_default().decode(tag, input, defined);
             }
             tag => extended(tag, input, defined)?,
@@ -142,6 +151,7 @@ pub fn body<'a, 'input: 'a>(
             state: input.variant(State::from_number)?,
             duration: input.varint()?,
             stack: StackId(input.index(defined.stacks.count())?),
+            waker: None,
         },
         THREAD_EXIT => Body::ThreadExit,
         RENAME => Body::Rename { comm: input.text()? },
@@ -165,6 +175,13 @@ fn extended<'a>(tag: u64, input: &mut Input<'a>, defined: &Definitions) -> Decod
             }),
         },
         CGROUP => Body::Cgroup { path: input.text()? },
+        WOKEN_SLEEP => Body::StateInterval {
+            state: State::Sleeping,
+            duration: input.varint()?,
+            stack: StackId(input.index(defined.stacks.count())?),
+            waker: Some(Waker::decode(input, defined)?),
+        },
+        tasks::FIRST_TAG.. => Body::Task(TaskStep::decode(tag, input, defined)?),
         _ => return Err(Malformed("a record is of an unknown kind")),
     })
 }

@@ -68,6 +68,10 @@ pub struct Info {
     /// Wake-ups were recorded. A sleep ends at its wake-up if the kernel reported that, and
     /// otherwise includes the wait for a CPU.
     pub has_wake_ups: bool,
+    /// Sleeps say who or what ended them.
+    pub has_wakers: bool,
+    /// The polls and wakes of async tasks were recorded.
+    pub has_tasks: bool,
 }
 
 /// How a recording ended.

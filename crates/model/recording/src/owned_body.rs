@@ -68,9 +68,10 @@ impl<'a> Body<'a> {
             Self::Resident { anonymous, files } => Body::Resident { anonymous, files },
             Self::Calls { pair, count } => Body::Calls { pair, count },
             Self::Acquired { lock, count } => Body::Acquired { lock, count },
-            Self::StateInterval { state, duration, stack } => {
-                Body::StateInterval { state, duration, stack }
+            Self::StateInterval { state, duration, stack, waker } => {
+                Body::StateInterval { state, duration, stack, waker }
             }
+            Self::Task(step) => Body::Task(step),
             Self::Fork { parent } => Body::Fork { parent },
             Self::Exit { status } => Body::Exit { status },
             Self::ThreadExit => Body::ThreadExit,

@@ -128,6 +128,18 @@ impl Recording {
         }
     }
 
+    /// How many bytes the records of async tasks take, before compression.
+    pub fn size_of_tasks(&self) -> u64 {
+        let chunks = self.record_chunks.iter().filter(|chunk| chunk.header.kind == kind::TASKS);
+        chunks.map(|chunk| u64::from(chunk.header.size)).sum()
+    }
+
+    /// Makes it read as if tasks had not been recorded.
+    pub fn skip_tasks(&mut self) {
+        self.record_chunks.retain(|chunk| chunk.header.kind != kind::TASKS);
+        self.info.has_tasks = false;
+    }
+
     /// Whether [`Recording::skip_events`] has taken effect.
     pub fn skips_events(&self) -> bool {
         self.skips_events
@@ -249,7 +261,13 @@ fn list_chunks(file: &File, size: u64) -> (Vec<StoredChunk>, Option<(u64, Malfor
 pub(crate) fn holds_records(kind: u16) -> bool {
     matches!(
         kind,
-        kind::RECORDS | kind::SAMPLES | kind::EVENTS | kind::WAITS | kind::TALLIES | kind::HEAP
+        kind::RECORDS
+            | kind::SAMPLES
+            | kind::EVENTS
+            | kind::WAITS
+            | kind::TALLIES
+            | kind::HEAP
+            | kind::TASKS
     )
 }
 

@@ -3,7 +3,7 @@
 use crate::stored_enum::stored_enum;
 use crate::{
     Allocation, Block, Counted, EventTypeId, LockId, ModuleId, PairId, StackId, State, Syscall,
-    Wait,
+    TaskStep, Wait, Waker,
 };
 use tracewright_abi::RuntimeAddress;
 use tracewright_schema::Values;
@@ -110,7 +110,11 @@ pub enum Body<'a> {
         duration: u64,
         /// Where the thread was meanwhile.
         stack: StackId,
+        /// What ended it, if it is a sleep and that was seen.
+        waker: Option<Waker>,
     },
+    /// The thread did something with an async task.
+    Task(TaskStep),
     /// A new process or, when the parent has the same pid, a new thread.
     Fork {
         /// The thread that created it.
@@ -186,6 +190,7 @@ impl Body<'_> {
             Self::Sample { stack, .. }
             | Self::Wait(Wait { stack, .. })
             | Self::Allocation(Allocation { stack, .. })
+            | Self::Task(TaskStep::Spawn { stack, .. })
             | Self::StateInterval { stack, .. } => Some(stack),
             Self::Event { stack, .. } | Self::Syscall(Syscall { stack, .. }) => stack.as_mut(),
             _ => None,
@@ -230,6 +235,8 @@ stored_enum! {
         KernelEvents = 5,
         /// The entries and returns of system calls that the kernel traced, and their stacks.
         Syscalls = 6,
+        /// Wake-ups of sleeping threads, and the stacks of their wakers.
+        WakeUps = 7,
     }
 }
 
@@ -244,6 +251,7 @@ impl LossSource {
             Self::SwitchStacks => "stacks of switches",
             Self::KernelEvents => "kernel events",
             Self::Syscalls => "system calls",
+            Self::WakeUps => "wake-ups",
         }
     }
 }

@@ -39,7 +39,9 @@ pub(crate) use stored_enum;
 
 #[cfg(test)]
 mod tests {
-    use crate::{LockKind, LossSource, ModuleKind, StackEnd, State, SyscallEnd, Unnamed, WaitEnd};
+    use crate::{
+        LockKind, LossSource, ModuleKind, StackEnd, State, SyscallEnd, TaskKind, Unnamed, WaitEnd,
+    };
 
     /// Checks both directions, and that no variant is left out.
     macro_rules! check {
@@ -67,7 +69,11 @@ mod tests {
         check! {
             LossSource:
             Samples = 0, Processes = 1, Events = 2, Switches = 3, SwitchStacks = 4,
-            KernelEvents = 5, Syscalls = 6
+            KernelEvents = 5, Syscalls = 6, WakeUps = 7
+        }
+        check! {
+            TaskKind:
+            Async = 0, Blocking = 1, Worker = 2
         }
         check! {
             SyscallEnd:

@@ -20,6 +20,7 @@ impl ThreadNames {
                 | Body::Syscall(_)
                 | Body::Allocation(_)
                 | Body::Free(_)
+                | Body::Task(_)
         ) && self.rename(record)
     }
 

@@ -54,6 +54,7 @@ pub struct Writer {
     waits: Stream,
     lock_counts: Stream,
     heap: Stream,
+    tasks: Stream,
     /// The records that the tap is still to be given.
     tapped: RecordBatch,
     modules: Vec<Module>,
@@ -94,6 +95,7 @@ impl Writer {
             waits: Stream::new(kind::WAITS),
             lock_counts: Stream::new(kind::TALLIES),
             heap: Stream::new(kind::HEAP),
+            tasks: Stream::new(kind::TASKS),
             tapped: RecordBatch::default(),
             modules: Vec::new(),
             module_aliases: FxHashSet::default(),
@@ -306,6 +308,7 @@ impl Writer {
             Body::Wait(_) | Body::StateInterval { .. } => &mut self.waits,
             Body::Allocation(_) | Body::Free(_) | Body::Resident { .. } => &mut self.heap,
             Body::Acquired { .. } => &mut self.lock_counts,
+            Body::Task(_) => &mut self.tasks,
             _ => {
                 self.live_processes.iter_mut().for_each(|live| live.add(record));
                 &mut self.others
@@ -336,6 +339,7 @@ impl Writer {
             + self.events.size()
             + self.syscalls.size()
             + self.waits.size()
+            + self.tasks.size()
             + self.lock_counts.size();
         if records >= self.chunk_size
             || self.heap.size() >= self.heap_chunk_size
@@ -370,6 +374,7 @@ impl Writer {
             &mut self.waits,
             &mut self.lock_counts,
             &mut self.heap,
+            &mut self.tasks,
         ] {
             stream.finish(|batch| output.write_records(batch));
         }

@@ -60,7 +60,8 @@ pub use signals::Interruption;
 pub use snapshot::{LockWait, Snapshot, ThreadSnapshot};
 pub use sources::{
     CallSource, CounterSource, CpuSource, EventSource, HeapSource, KernelEventSource, KprobeSite,
-    KprobeSource, LockSource, OffCpuSource, Source, SyscallOptions, SyscallSource, kernel_events,
+    KprobeSource, LockSource, OffCpuSource, Source, SyscallOptions, SyscallSource, TaskSource,
+    kernel_events,
 };
 use tracewright_kernel::clock;
 pub use tracewright_kernel::clock::{now as monotonic_now, unix_now};

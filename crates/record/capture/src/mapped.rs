@@ -20,12 +20,16 @@ pub struct MappedFiles {
 }
 
 /// A process in another mount namespace has its own binaries and debug files, which come first.
-pub fn finder_for(tid: u32) -> Finder {
+pub fn search_for(tid: u32) -> DebugSearch {
     let mut search = DebugSearch::default();
     if procfs::in_other_namespace(tid, procfs::NamespaceKind::Mount) {
         search.roots.insert(0, procfs::Task::Id(tid).path("root"));
     }
-    Finder::new(search, true)
+    search
+}
+
+pub fn finder_for(tid: u32) -> Finder {
+    Finder::new(search_for(tid), true)
 }
 
 impl MappedFiles {

@@ -5,7 +5,7 @@
 //! each hit. The kernel ties a uprobe to one process, so a thread of ours follows forks and execs
 //! with ptrace, and probes each new process before it runs. Start reading at [`Uprobes`].
 //!
-//! Other BPF programs trace [`syscalls`], and the [`SwitchWalker`] walks stacks at context switches.
+//! Other BPF programs trace [`syscalls`] and [`wake_ups`], and the [`SwitchWalker`] walks stacks at context switches.
 //! The [`SampleFilter`] adds what the kernel's own copy of a stack lacks.
 //!
 //! Internal to Tracewright; it may change in any release.
@@ -17,6 +17,7 @@ mod closer;
 mod extras;
 mod follow;
 mod gate;
+mod kernel_fields;
 pub mod kprobes;
 mod plant;
 mod poller;
@@ -30,6 +31,7 @@ mod settings;
 mod support;
 mod switch_walker;
 pub mod syscalls;
+pub mod wake_ups;
 mod walk_rules;
 
 pub use extras::{GoRow, ProcessRow, ProcessTable, SampleFilter};

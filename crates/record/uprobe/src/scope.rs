@@ -133,6 +133,11 @@ impl Filter {
     fn jump_if_named(&self, code: &mut Assembler, inside: Label) {
         self.load_ids(code);
         code.compute(ShiftRight, R0, 32);
+        self.jump_if_pid_is_named(code, inside);
+    }
+
+    /// Emits the test of the process's id in `R0`.
+    pub fn jump_if_pid_is_named(&self, code: &mut Assembler, inside: Label) {
         match &self.scope {
             Scope::System => code.jump_if(NotEqual, R0, std::process::id() as i32, inside),
             Scope::Processes(pids) => {
@@ -143,13 +148,20 @@ impl Filter {
     }
 
     /// Emits the test of the current thread. It also puts the ids on the stack.
-    fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
+    pub fn jump_if_in_scope(&self, code: &mut Assembler, inside: Label) {
         self.jump_if_named(code, inside);
+        code.call(Helper::GetCurrentTask);
+        self.jump_if_member(code, inside);
+    }
+
+    /// Emits the test of whether the task in `R0` has joined the scope by its descent.
+    pub fn jump_if_member(&self, code: &mut Assembler, inside: Label) {
         if self.scope == Scope::System {
             return;
         }
         let outside = code.label();
-        self.look_up_current(code);
+        self.pass_task(code);
+        code.call(Helper::MapLookupElem);
         code.jump_if(Equal, R0, 0, outside);
         code.load(Eight, R0, R0, 0);
         code.jump_if(Equal, R0, MEMBER, inside);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
     Allocation, Block, Body, EventTypeId, Holder, Program, Recording, RenderedStacks, StackId,
-    Syscall, Wait,
+    State, Syscall, Wait, Waker,
 };
 use tracewright_schema::{EventKind, EventType, Values};
 use tracewright_syscalls::{Argument, errno_name};
@@ -62,6 +62,13 @@ impl Printer for JsonPrinter {
             object.put("tid", seen.record.thread.tid);
             object.put("comm", seen.comm.map(|comm| &**comm));
             object.put("kind", kind(recording, seen));
+            if let Body::Task(step) = seen.record.body
+                && let Some(number) = step.number()
+            {
+                object.put("task", number);
+            } else if let Some(poll) = seen.poll {
+                object.put("task", poll.task.number);
+            }
             Details { recording, printer: self }.body(object, seen.record.body);
         });
         out.push(b'\n');
@@ -150,9 +157,19 @@ impl Details<'_> {
                 object.put("lock_kind", self.recording.definitions.lock(lock).kind.name());
                 object.put("count", count);
             }
-            Body::StateInterval { duration, stack, .. } => {
+            Body::StateInterval { state, duration, stack, waker } => {
                 object.put("duration", duration);
                 self.stack(object, stack);
+                if state == State::Sleeping {
+                    self.waker(object, waker);
+                }
+            }
+            Body::Task(step) => {
+                if let Some(future) = step.future() {
+                    object.put("name", self.recording.future_name(future.name));
+                    object.put("task_kind", future.kind.name());
+                }
+                body.stack().into_iter().for_each(|stack| self.stack(object, stack));
             }
             Body::Fork { parent } => {
                 object.put("parent", parent.pid);
@@ -193,6 +210,17 @@ impl Details<'_> {
         object.put("path", record.path());
         record.destination().into_iter().for_each(|path| object.put("destination", path));
         record.stack.into_iter().for_each(|stack| self.stack(object, stack));
+    }
+
+    fn waker(&self, object: &mut Object, waker: Option<Waker>) {
+        let recording = self.recording;
+        let (thread, stack) = waker.and_then(Waker::thread).unzip();
+        object.put("woken_by", waker.map(Waker::name));
+        object.put("waker_pid", thread.map(|thread| thread.pid));
+        object.put("waker_tid", thread.map(|thread| thread.tid));
+        object.put("waker_stack", stack.map(|stack| function_names(recording, stack)));
+        object
+            .put("waker_stack_end", stack.map(|it| recording.definitions.stacks.end(it).reason()));
     }
 
     fn wait(&mut self, object: &mut Object, wait: Wait) {

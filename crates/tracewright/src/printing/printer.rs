@@ -30,6 +30,7 @@ pub(super) fn kind(recording: &Recording, seen: &VisitedRecord) -> &'static str 
         Body::Wait(_) => "wait",
         Body::Acquired { .. } => "acquired",
         Body::StateInterval { state, .. } => state.name(),
+        Body::Task(step) => step.name(),
         Body::Fork { parent } if parent.pid == seen.record.thread.pid => "thread_start",
         Body::Fork { .. } => "fork",
         Body::Exec(_) => "exec",

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tracewright_analysis::VisitedRecord;
 use tracewright_recording::{
     Allocation, Body, EventTypeId, Program, Recording, RenderedStacks, StackEnd, StackId, Syscall,
-    SyscallEnd, Thread, Wait, WaitEnd,
+    SyscallEnd, Thread, Wait, WaitEnd, Waker,
 };
 use tracewright_schema::EventKind;
 
@@ -56,6 +56,11 @@ impl Printer for TextPrinter {
         body.stack().into_iter().for_each(|stack| self.put_stack(out, recording, stack));
         if let Body::Wait(wait) = body {
             self.put_holders(out, recording, wait);
+        } else if let Body::StateInterval { waker: Some(Waker::Thread { thread, stack }), .. } =
+            *body
+        {
+            out.extend(format!("      woken by {}/{}\n", thread.pid, thread.tid).as_bytes());
+            self.put_stack(out, recording, stack);
         }
     }
 }
@@ -203,7 +208,18 @@ fn details(recording: &Recording, body: Body) -> String {
                 recording.lock_name(lock)
             )
         }
+        Body::StateInterval { duration, waker: Some(Waker::Interrupt), .. } => {
+            format!("{}, until an interrupt", text::time(duration))
+        }
+        Body::StateInterval { duration, waker: Some(Waker::Outside), .. } => {
+            format!("{}, woken from outside the recording", text::time(duration))
+        }
         Body::StateInterval { duration, .. } => text::time(duration),
+        Body::Task(step) => {
+            let name = step.future().and_then(|future| recording.future_name(future.name));
+            let task = step.number().map(|number| format!("task {number} "));
+            task.unwrap_or_default() + name.unwrap_or_default()
+        }
         Body::Fork { parent } => format!("from {}/{}", parent.pid, parent.tid),
         Body::Exec(program) | Body::Attach { program, .. } => command(program),
         Body::Exit { status: Some(status) } => format!("with status {status}"),

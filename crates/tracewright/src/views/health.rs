@@ -58,6 +58,9 @@ pub fn line(recording: &Recording, summary: &Summary) -> String {
     if recording.info.has_off_cpu {
         parts.push(text::counted(summary.counts.sleeps, "sleep"));
     }
+    if recording.info.has_tasks {
+        parts.push(text::counted(summary.counts.polls, "poll"));
+    }
     if let (matched @ 1.., hooked) = functions(recording) {
         parts.push(format!(
             "{} of {} hooked",
@@ -159,6 +162,10 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
         "when the thread gets a CPU"
     };
     facts.extend(recording.info.has_off_cpu.then(|| ("sleeps end", sleeps_end.into())));
+    let wakers =
+        if recording.info.has_wakers { "recorded" } else { "not recorded, which takes root" };
+    facts.extend(recording.info.has_off_cpu.then(|| ("wakers", wakers.into())));
+    facts.extend(recording.info.has_tasks.then(|| ("polls", text::count(summary.counts.polls))));
     facts.push(("lost", text::count(summary.health.lost)));
     facts.push(("overwritten", text::count(summary.health.overwritten)));
     let lines =
@@ -202,6 +209,8 @@ pub fn to_json(recording: &Recording, summary: &Summary) -> Value {
         "contended_waits": recording.info.has_locks.then_some(summary.counts.contended_waits),
         "sleeps": recording.info.has_off_cpu.then_some(summary.counts.sleeps),
         "has_wake_ups": recording.info.has_off_cpu.then_some(recording.info.has_wake_ups),
+        "has_wakers": recording.info.has_off_cpu.then_some(recording.info.has_wakers),
+        "polls": recording.info.has_tasks.then_some(summary.counts.polls),
         "functions": {
             "matched": matched,
             "hooked": hooked,

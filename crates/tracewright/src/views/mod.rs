@@ -4,6 +4,7 @@ mod annotate;
 mod calls;
 pub mod changes;
 pub mod code;
+mod critical;
 mod events;
 mod flags;
 mod folding;
@@ -22,7 +23,9 @@ mod sheet_text;
 mod slowest;
 mod sorting;
 mod syscalls;
+mod tasks;
 mod trees;
+mod whereabouts;
 
 pub use flags::TableFlags;
 pub use locks::rows as lock_rows;
@@ -30,8 +33,8 @@ pub use sheet::Sheet;
 pub use sheet_text::RANKED_ROWS;
 
 use tracewright_analysis::{
-    CgroupTable, ChargeKind, Detail, FileTable, FunctionTable, LockTable, Metric, Selection,
-    Slowest, Summary, TaskTable, Unit,
+    AsyncTaskTable, CgroupTable, ChargeKind, Contrast, Detail, FileTable, FunctionTable, LockTable,
+    Metric, Selection, Slowest, Summary, TaskTable, Unit,
 };
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Info, Recording};
@@ -50,6 +53,12 @@ pub enum View {
     Pairs,
     /// The longest calls and spans, and what held each up
     Slowest,
+    /// What the whole run, or the calls that --during names, waited for across threads, processes and tasks
+    Critical,
+    /// What the slow calls that --during names spent their time on, and the typical ones did not
+    Contrast,
+    /// Async tasks, with those that block their worker first
+    Tasks,
     /// Locks, with those who waited for them and those who held them
     Locks,
     /// Where memory was at the peak, what was left, and what was allocated most often
@@ -82,6 +91,7 @@ impl View {
         let Info { has_tracepoints, has_syscalls, has_locks, has_off_cpu, .. } = recording.info;
         match () {
             _ if recording.info.has_heap => Self::Heap,
+            _ if recording.info.has_tasks => Self::Tasks,
             _ if has_locks => Self::Locks,
             _ if recording.info.has_samples() || has_off_cpu || recording.has_hooks() => Self::Flat,
             _ if has_syscalls => Self::Syscalls,
@@ -94,6 +104,7 @@ impl View {
     pub fn weighted(self, selection: Selection) -> Selection {
         match self {
             Self::Locks => Selection { metric: Metric::summing(ChargeKind::Wait), ..selection },
+            Self::Critical => Selection { metric: Metric::named("critical"), ..selection },
             Self::Heap if !selection.metric.is_some_and(Metric::is_of_memory) => {
                 Selection { metric: Metric::summing(ChargeKind::Peak), ..selection }
             }
@@ -121,16 +132,24 @@ impl View {
         let mut cgroups = CgroupTable::new(metric);
         let mut locks = LockTable::default();
         let mut files = FileTable::default();
+        let mut tasks = AsyncTaskTable::default();
         let mut slowest = Slowest::new(recording, selection, max_rows);
         let mut summary = selection.summarize(recording, detail, |recording, seen| match self {
             Self::Processes | Self::Threads => processes.add(seen),
             Self::Cgroups => cgroups.add(seen),
             Self::Slowest => slowest.add(recording, seen),
             Self::Locks => locks.add(recording, seen),
+            Self::Tasks => tasks.add(recording, seen),
             Self::Files => files.add(recording, seen),
             _ => {}
         });
         summary.warnings.extend(self.missing_source(recording));
+        let mut contrast = Contrast::default();
+        if self == Self::Contrast {
+            let shaped = selection.shape_stacks(recording);
+            contrast = Contrast::of(recording, &shaped);
+            summary.warnings.append(&mut contrast.warnings);
+        }
         let recording = &*recording;
         let profile = &summary.profile;
         let table = |summary| FunctionTable::new(recording, summary, selection);
@@ -139,6 +158,9 @@ impl View {
             Self::Graph => calls::graph(recording, &summary, table(&summary)),
             Self::Pairs => calls::pairs(recording, table(&summary)),
             Self::Slowest => slowest::slowest(recording, slowest),
+            Self::Critical => critical::critical(recording, &summary.path),
+            Self::Contrast => critical::contrast(recording, contrast),
+            Self::Tasks => tasks::tasks(recording, tasks, max_rows),
             Self::Locks => locks::locks(recording, locks::rows(recording, locks, selection)),
             Self::Tree => trees::single(recording, &summary, trees::top_down(recording, &summary)),
             Self::Callers => {
@@ -162,9 +184,13 @@ impl View {
             Self::Health => Sheet::new(Vec::new(), std::iter::empty()),
         };
         // These two views show CPU time, whatever the metric.
-        let whole =
-            matches!(self, Self::Processes | Self::Threads).then_some(summary.health.sampled_time);
-        let unit = if self == Self::Heap { Unit::Bytes } else { summary.metric.unit };
+        let is_of_cpu = matches!(self, Self::Processes | Self::Threads);
+        let whole = is_of_cpu.then_some(summary.health.sampled_time).or(sheet.whole);
+        let unit = match self {
+            Self::Heap => Unit::Bytes,
+            Self::Contrast => Unit::Nanoseconds,
+            _ => summary.metric.unit,
+        };
         (Sheet { unit, whole, ..sheet }, summary, recording)
     }
 
@@ -174,7 +200,8 @@ impl View {
         let (what, flags) = match self {
             Self::Pairs if !recording.has_hooks() => ("counts of calls", "--count or --calls"),
             Self::Syscalls | Self::Files if !has_syscalls => ("system calls", "--syscalls"),
-            Self::Slowest if !times_calls && !has_tracepoints && !has_syscalls => {
+            Self::Tasks if !recording.info.has_tasks => ("async tasks", "--tasks"),
+            Self::Slowest | Self::Contrast if !times_calls && !has_tracepoints && !has_syscalls => {
                 ("timed calls or spans", "--calls or -e")
             }
             _ => return None,

@@ -182,6 +182,10 @@ pub struct Sheet<'a> {
     pub unit: Unit,
     /// What its shares are of, where that is not the metric's sum.
     pub whole: Option<u64>,
+    /// A sentence that stands above its text.
+    pub lead_in: Option<String>,
+    /// What its JSON has beside the rows.
+    pub keys: Vec<(&'static str, serde_json::Value)>,
     pub rows: Box<dyn Iterator<Item = Row<'a>> + 'a>,
     /// Writes the text, if that is more than a table of `rows`.
     pub own_text: Option<Box<Formatter<'a>>>,
@@ -208,6 +212,8 @@ impl<'a> Sheet<'a> {
             shape,
             unit: Unit::Nanoseconds,
             whole: None,
+            lead_in: None,
+            keys: Vec::new(),
             rows: Box::new(rows),
             own_text: None,
             order: None,

@@ -32,10 +32,12 @@ impl Sheet<'_> {
             limit,
             order: self.order,
         };
-        match self.own_text.take() {
+        let lead_in = self.lead_in.take().map(|words| terminal.wrap(0, &words) + "\n\n");
+        let (table, left_out) = match self.own_text.take() {
             Some(format) => format(request),
             None => request.table(self),
-        }
+        };
+        (lead_in.unwrap_or_default() + &table, left_out)
     }
 
     /// Takes the rows that the text shows, and counts the others.

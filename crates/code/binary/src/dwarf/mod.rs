@@ -78,6 +78,15 @@ impl DebugInfo {
         self.with_dependent_mut(|_, index| index.with_function(address, problems, prototype::read))
     }
 
+    pub fn declared_name(
+        &mut self,
+        address: u64,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Option<String> {
+        let name = |files: &file::Files, function| prototype::Types::over(files).name(function);
+        self.with_dependent_mut(|_, index| index.with_function(address, problems, name))
+    }
+
     pub fn inlined(&mut self, problems: &mut Vec<Diagnostic>) -> Vec<Arc<str>> {
         self.with_dependent_mut(|_, index| index.inlined(problems))
     }

@@ -94,11 +94,16 @@ impl Pointers<'_> {
 
     /// The entries of a section that is an array of pointers, if they point into this file.
     pub fn in_section(&self, name: &str) -> Result<Vec<u64>, Error> {
+        Ok(self.words_in(name)?.into_iter().map(|(_, word)| word).collect())
+    }
+
+    /// Each word of a section that is not 0 or an import's address, with its own address.
+    pub fn words_in(&self, name: &str) -> Result<Vec<(u64, u64)>, Error> {
         let Some(section) = self.binary.placed_section(name)? else { return Ok(Vec::new()) };
         let size = self.binary.arch().word_size().into();
         let entries = section.data.chunks_exact(size).enumerate().filter_map(|(index, entry)| {
             let address = section.address.0.wrapping_add((index * size) as u64);
-            self.relocate(address, self.binary.fields(entry).word()?)?.own()
+            Some((address, self.relocate(address, self.binary.fields(entry).word()?)?.own()?))
         });
         Ok(entries.collect())
     }

@@ -1,5 +1,6 @@
 //! x86-64, where a jump covers several instructions.
 
+mod counters;
 mod interior;
 mod liveness;
 mod padding;

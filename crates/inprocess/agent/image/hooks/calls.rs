@@ -3,7 +3,7 @@
 
 use super::slots::{self, Slot, SlotKind, handling};
 use super::snapshot::Snapshot;
-use super::{callers, counters, heap};
+use super::{callers, counters, heap, tasks};
 use crate::arch::hooks::{Frame, RESUME_OFFSET, Vectors};
 use crate::clock::Clock;
 use crate::process::{self, Process, WaitResult};
@@ -17,6 +17,7 @@ use tracewright_channel::hooks::{Capture, Label, action};
 use tracewright_channel::message::{HEADER_SIZE, Head, kind};
 use tracewright_channel::snapshot::{ENTRY_SIZE, EntryInfo, WAITING, entry_kind};
 use tracewright_channel::steps::Step;
+use tracewright_channel::tasks::Hook;
 
 /// The recorder's code for one probe, which leads to a hook and then runs the moved instructions.
 #[derive(Clone, Copy)]
@@ -45,6 +46,10 @@ impl Stub {
 
     fn has(self, action: u32) -> bool {
         self.label.function & action != 0
+    }
+
+    fn task_hook(self) -> Option<Hook> {
+        Hook::decode(self.label.function).filter(|_| self.has(action::OPERATION))
     }
 
     fn program(self, moment: Moment) -> FetchProgram {
@@ -101,6 +106,9 @@ fn process_of_caller() -> Option<&'static Process> {
 pub extern "C" fn hit_point(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process_of_caller().filter(|process| process.is_recorded()) else { return };
     let stub = Stub::resuming_at(frame.target);
+    if let Some(hook) = stub.task_hook() {
+        return tasks::spawn(process, hook, frame, vectors);
+    }
     #[cfg(not(target_arch = "powerpc64"))]
     if stub.has(action::SYSCALL_ENTRY) {
         return super::syscalls::enter(process, frame, vectors);
@@ -117,8 +125,8 @@ pub extern "C" fn enter(frame: &mut Frame, vectors: &Vectors) {
     let Some(counters) = counters() else { return };
     let stub = Stub::resuming_at(frame.target);
     #[cfg(not(target_arch = "x86_64"))]
-    if stub.has(action::ALLOCATOR) {
-        return enter_allocator(frame, vectors);
+    if stub.has(action::OPERATION) {
+        return enter_operation(frame, vectors);
     }
     let thread = thread::current();
     let known = Slot::find(stub.resume, frame.return_address);
@@ -159,11 +167,15 @@ pub extern "C" fn enter_allocator(frame: &mut Frame, vectors: &Vectors) {
     }
 }
 
-/// An allocator's function returns through a thunk, as a timed one does.
+/// An allocator's function or a poll returns through a thunk, as a timed function does.
 #[cfg(not(target_arch = "x86_64"))]
-fn enter_allocator(frame: &mut Frame, vectors: &Vectors) {
+fn enter_operation(frame: &mut Frame, vectors: &Vectors) {
     let stub = Stub::resuming_at(frame.target);
-    let wants_return = heap::enter(stub.number(), frame, vectors);
+    let argument = frame.register(crate::arch::hooks::ARGUMENTS[0], vectors).unwrap_or(0);
+    let wants_return = match stub.task_hook() {
+        Some(_) => tasks::enter(argument as usize, stub.label.function),
+        None => heap::enter(stub.number(), frame, vectors),
+    };
     let Some(process) = process::get().filter(|_| wants_return) else { return };
     let add_slot = || {
         let slot = Slot::take(stub.resume, frame.return_address, SlotKind::WithThunk)?;
@@ -318,7 +330,9 @@ pub extern "C" fn leave(frame: &mut Frame, vectors: &Vectors) {
     let Some(process) = process::get().filter(|process| process.is_recorded()) else { return };
     let stub = Slot::of_thunk(frame.return_address).and_then(Stub::of);
     #[cfg(not(target_arch = "x86_64"))]
-    if stub.is_some_and(|stub| stub.has(action::ALLOCATOR)) {
+    if stub.and_then(Stub::task_hook).is_some() {
+        return tasks::leave();
+    } else if stub.is_some_and(|stub| stub.has(action::OPERATION)) {
         return heap::leave(frame, vectors);
     }
     let thread = thread::current();

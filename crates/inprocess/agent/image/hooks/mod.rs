@@ -18,6 +18,7 @@ mod snapshot;
 mod syscall_memory;
 #[cfg(not(target_arch = "powerpc64"))]
 mod syscalls;
+pub mod tasks;
 
 pub use install::{forget, register_module};
 

@@ -4,7 +4,7 @@ mod schema;
 mod table;
 
 use crate::fields::{self, FieldValue, Fields};
-use crate::timeline::{self, Entry, Exporter, category};
+use crate::timeline::{self, Entry, Exporter};
 use rustc_hash::FxHashMap;
 use schema::TableId;
 use std::io;
@@ -13,7 +13,8 @@ use table::{Cell, Table};
 use tracewright_analysis::{Selection, Slice, Summary, TaskTable, VisitedRecord, blame};
 use tracewright_privacy::{Draft, Folder};
 use tracewright_recording::{
-    Block, Body, LockId, LockKind, ModuleId, Record, Recording, StackId, Thread, Wait,
+    Block, Body, LockId, LockKind, ModuleId, Record, Recording, StackId, TaskStep, Thread, Wait,
+    Waker,
 };
 
 struct Dataset<'a> {
@@ -214,11 +215,12 @@ impl Dataset<'_> {
 }
 
 impl<'a> Exporter<'a> for Dataset<'a> {
-    fn observe(&mut self, seen: &VisitedRecord) {
+    fn observe(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         self.processes.add(seen);
         if let Body::Exec(program) | Body::Attach { program, .. } = seen.record.body {
             self.first_program = self.first_program.or(program.executable);
         }
+        Ok(())
     }
 
     fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
@@ -235,7 +237,7 @@ impl<'a> Exporter<'a> for Dataset<'a> {
             Body::Event { event_type, values, stack } => {
                 let event = recording.definitions.event_type(event_type);
                 let fields = as_text(&fields::of(event, values));
-                let own = [text(&event.name), text(category(event)), Cell::Map(&fields)];
+                let own = [text(&event.name), text(event.kind.category()), Cell::Map(&fields)];
                 self.add_with_stack(TableId::Events, place, &own, stack)
             }
             Body::Calls { pair, count } => {
@@ -247,14 +249,25 @@ impl<'a> Exporter<'a> for Dataset<'a> {
                     [text(&called.name), Cell::Text(module), Cell::Text(caller), integer(count)];
                 self.add_record(TableId::Counts, place, &[&own])
             }
-            Body::StateInterval { state, duration, stack } => {
+            Body::StateInterval { state, duration, stack, waker } => {
                 let place = (time.saturating_sub(duration), thread);
-                self.add_with_stack(
-                    TableId::Sleeps,
-                    place,
-                    &[text(state.name()), integer(duration)],
-                    Some(stack),
-                )
+                let waker_tid = waker.and_then(Waker::thread).map(|(thread, _)| thread.tid.into());
+                let own = [
+                    text(state.name()),
+                    integer(duration),
+                    Cell::Text(waker.map(Waker::name)),
+                    Cell::Integer(waker_tid),
+                ];
+                self.add_with_stack(TableId::Sleeps, place, &own, Some(stack))
+            }
+            Body::Task(TaskStep::PollEnd) if let Some(poll) = seen.poll => {
+                let own = [
+                    integer(poll.task.number),
+                    Cell::Text(recording.future_name(poll.future.name)),
+                    text(poll.future.kind.name()),
+                    integer(time.saturating_sub(poll.start)),
+                ];
+                self.add_record(TableId::Polls, (poll.start, thread), &[&own])
             }
             Body::Allocation(it) => self.add_block(place, it.name(), it.block, Some(it.stack)),
             Body::Free(block) => self.add_block(place, block.name_of_end(), block, None),
@@ -278,7 +291,7 @@ impl<'a> Exporter<'a> for Dataset<'a> {
         let fields = as_text(&entry.fields);
         let own = [
             text(&event.name),
-            text(category(event)),
+            text(event.kind.category()),
             Cell::Map(&fields),
             integer(slice.duration),
             text(slice.end.name()),

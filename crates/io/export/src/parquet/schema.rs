@@ -16,6 +16,7 @@ pub enum TableId {
     Holders,
     Acquisitions,
     Blocks,
+    Polls,
 }
 
 const SOURCE: &[Column] = &[
@@ -49,7 +50,7 @@ const RECORDING: &[Column] = &[
 ];
 
 /// The name and the columns of each table, in the order of [`TableId`].
-pub fn tables() -> [(&'static str, Vec<Column>); 10] {
+pub fn tables() -> [(&'static str, Vec<Column>); 11] {
     let of_records = |own: &[&[Column]]| [&[SOURCE, PLACE], own].concat().concat();
     let name = ("name", Text);
     let fields = ("fields", TextMap);
@@ -67,7 +68,13 @@ pub fn tables() -> [(&'static str, Vec<Column>); 10] {
             of_records(&[&[name, ("kind", Text), fields, duration, ("outcome", Text)], STACK]),
         ),
         ("counts", of_records(&[&[name, ("module", Text), ("caller", Text), count]])),
-        ("sleeps", of_records(&[&[("state", Text), duration], STACK])),
+        (
+            "sleeps",
+            of_records(&[
+                &[("state", Text), duration, ("woken_by", Text), ("waker_tid", Integer)],
+                STACK,
+            ]),
+        ),
         (
             "waits",
             of_records(&[LOCK, &[("contended", Boolean), duration, ("outcome", Text)], STACK]),
@@ -81,5 +88,6 @@ pub fn tables() -> [(&'static str, Vec<Column>); 10] {
                 STACK,
             ]),
         ),
+        ("polls", of_records(&[&[("task", Integer), name, ("kind", Text), duration]])),
     ]
 }

@@ -91,6 +91,11 @@ pub struct TrackEvent {
     pub category: Option<String>,
     #[prost(uint64, optional, tag = "30")]
     pub counter_value: Option<u64>,
+    /// The flows that start here, or pass through.
+    #[prost(fixed64, repeated, packed = "false", tag = "47")]
+    pub flows: Vec<u64>,
+    #[prost(fixed64, repeated, packed = "false", tag = "48")]
+    pub ending_flows: Vec<u64>,
 }
 
 /// One of its values is set.

@@ -1,18 +1,22 @@
-//! Perfetto's traces: a track for each thread, with further ones for its sleeps and its lock waits.
+//! Perfetto's traces: a track for each thread, with further ones for its sleeps and its lock waits,
+//! and one for each async task.
 
 mod interning;
 mod messages;
+mod wakes;
 
 use crate::fields::{self, FieldValue, OwnKey};
-use crate::timeline::{self, Entry, Exporter, MEMORY_TRACKS, category};
+use crate::timeline::{self, Entry, Exporter, MEMORY_TRACKS};
 use interning::Interner;
 use messages::{Annotation, Packet, PerfSample, Process, Trace, Track, TrackEvent};
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::{self, Write};
 use std::ops::Range;
-use tracewright_analysis::{Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
-use tracewright_recording::{Body, LockKind, Record, Recording, StackId, State, Thread, Wait};
+use tracewright_analysis::{Schedule, Selection, Slice, Summary, Task, TaskTable, VisitedRecord};
+use tracewright_recording::{
+    Body, LockKind, Record, Recording, StackId, State, TaskId, Thread, Wait, Waker,
+};
 use tracewright_schema::Number;
 
 /// Identifies one of the trace's tracks.
@@ -24,6 +28,10 @@ enum TrackKey {
     Thread(Thread),
     /// A track with this name, below a thread's own.
     Child(Thread, &'static str),
+    /// The polls of an async task of the process with this pid.
+    Polls(u32, TaskId),
+    /// The spans and calls that such a task has begun.
+    Spans(u32, TaskId),
     /// A number of bytes with this name, below a process's track.
     Memory(u32, &'static str),
 }
@@ -35,6 +43,10 @@ struct Writer<'a, W> {
     interner: Interner,
     tracks: FxHashMap<TrackKey, u64>,
     last_track: u64,
+    last_flow: u64,
+    schedule: Schedule,
+    /// The polls whose beginnings have been written, and whose ends have not.
+    shown_polls: FxHashSet<(Thread, TaskId)>,
 }
 
 /// Writes the selected records as a trace.
@@ -46,6 +58,9 @@ pub fn write(recording: &Recording, selection: &Selection, out: impl Write) -> i
         interner: Interner::default(),
         tracks: FxHashMap::default(),
         last_track: 0,
+        last_flow: 0,
+        schedule: Schedule::default(),
+        shown_polls: FxHashSet::default(),
     };
     writer.packet(Packet { sequence_flags: Some(messages::STATE_CLEARED), ..Packet::default() })?;
     let summary = timeline::export(recording, selection, &mut writer)?;
@@ -114,6 +129,11 @@ impl<W: Write> Writer<'_, W> {
             TrackKey::Child(thread, name) => {
                 track.parent = Some(self.track(TrackKey::Thread(thread))?);
                 track.name = Some(name.into());
+            }
+            TrackKey::Polls(pid, task) | TrackKey::Spans(pid, task) => {
+                track.parent = Some(self.track(TrackKey::Process(pid))?);
+                let what = if matches!(key, TrackKey::Spans(..)) { ": spans" } else { "" };
+                track.name = Some(format!("Task {}{what}", task.number));
             }
             TrackKey::Memory(pid, name) => {
                 track.parent = Some(self.track(TrackKey::Process(pid))?);
@@ -190,6 +210,10 @@ impl<W: Write> Writer<'_, W> {
 }
 
 impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
+    fn observe(&mut self, seen: &VisitedRecord) -> io::Result<()> {
+        if self.recording.info.has_tasks { self.follow_task(seen) } else { Ok(()) }
+    }
+
     fn record(&mut self, seen: &VisitedRecord) -> io::Result<()> {
         let Record { time, thread, .. } = *seen.record;
         match seen.record.body {
@@ -215,7 +239,7 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                     self.annotations(Entry { fields: fields::of(event, values), stack });
                 let event = self.event(
                     TrackKey::Thread(thread),
-                    category(event),
+                    event.kind.category(),
                     &event.name,
                     annotations,
                 )?;
@@ -225,8 +249,18 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 state: state @ (State::Sleeping | State::Preempted),
                 duration,
                 stack,
+                waker,
             } => {
-                let annotations = self.stack("stack", Some(stack)).into_iter().collect();
+                // A sleep that the selection has cut short does not end at its wake-up.
+                if let Some(waker) =
+                    waker.and_then(Waker::thread).filter(|_| time == seen.original.time)
+                {
+                    self.wake_up(seen.record, waker)?;
+                }
+                let woken_by =
+                    waker.map(|it| annotation("woken_by", FieldValue::Text(it.name().into())));
+                let annotations =
+                    self.stack("stack", Some(stack)).into_iter().chain(woken_by).collect();
                 let key = TrackKey::Child(thread, "Off CPU");
                 let event = self.event(key, state.name(), state.name(), annotations)?;
                 self.put_slice(time.saturating_sub(duration)..time, event)
@@ -254,12 +288,14 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
         let event = self.recording.definitions.event_type(slice.event_type);
         let annotations = self.annotations(slice.entry.unwrap_or_default().with_end(slice.end));
         let mut key = TrackKey::Thread(slice.thread);
-        if !slice.is_nested {
+        if let Some(task) = slice.task {
+            key = TrackKey::Spans(slice.thread.pid, task);
+        } else if !slice.is_nested {
             // An end closes whatever is innermost on its track, so this needs a track of its own.
             key = TrackKey::Child(slice.thread, "Overlapping");
             self.tracks.remove(&key);
         }
-        let event = self.event(key, category(event), &event.name, annotations)?;
+        let event = self.event(key, event.kind.category(), &event.name, annotations)?;
         self.put_slice(times, event)
     }
 }

@@ -10,7 +10,7 @@ mod places;
 pub use levels::Level;
 pub use places::{HeapPlace, heap_paths, heap_places};
 
-use crate::charge::{Charge, ChargeKind, Track};
+use crate::charge::{Charge, ChargeKind};
 use crate::profile::Profile;
 use book::{Book, Entry};
 use levels::{Grid, Levels};
@@ -158,9 +158,9 @@ impl Ledger<'_> {
             ChargeKind::Live => totals.live += amount,
             _ => totals.leaked += amount,
         }
-        let track = Track::Thread(Thread { pid, tid: entry.tid });
+        let thread = Thread { pid, tid: entry.tid };
         let time = entry.time.max(self.grid.since);
-        add(Charge::instant(kind, track, Some(stack), amount.bytes, time));
+        add(Charge::instant(kind, thread, Some(stack), amount.bytes, time));
     }
 }
 

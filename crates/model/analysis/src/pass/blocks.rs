@@ -1,13 +1,13 @@
 //! The part of a pass that takes allocations and frees, and the levels that follow from them.
 
 use super::{CurrentThread, Detail, MetricSums, Pass};
-use crate::charge::{Charge, Track};
+use crate::charge::Charge;
 use crate::seen::VisitedRecord;
 use tracewright_recording::{
     Allocation, Block, Body, PlainBlock, PlainBlocks, Pool, Record, StackId, ThreadNames,
 };
 
-/// Where the charges of levels go, long after their records. A visitor that wants them gets each with a
+/// Where the charges of levels and of the critical path go, long after their records. A visitor that wants them gets each with a
 /// record that is not selected, and cannot fail.
 #[inline(always)]
 pub(super) fn level_sink<E>(
@@ -19,7 +19,7 @@ pub(super) fn level_sink<E>(
     move |charge| {
         sums.add(&charge, names);
         if detail == Detail::Charges {
-            let Track::Thread(thread) = charge.track;
+            let thread = charge.thread;
             let body = Body::Free(Block { pool: Pool::Heap, address: 0, size: 0 });
             let record = Record { time: charge.end, thread, body };
             let plain = VisitedRecord::of(&record, names.of(thread));
@@ -37,8 +37,8 @@ impl Pass<'_> {
     /// Takes a run of allocations and frees on the current thread, unless they are needed as records.
     #[inline(never)]
     pub(super) fn add_plain_blocks(&mut self, blocks: PlainBlocks) {
-        let is_plain =
-            !matches!(self.detail, Detail::Records | Detail::Charges) && self.during.is_none();
+        let is_plain = !matches!(self.detail, Detail::Records | Detail::Charges)
+            && !self.selection.selects_stints();
         let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.current else {
             return;
         };

@@ -1,6 +1,6 @@
 //! The sums of the metric that a pass adds up.
 
-use crate::charge::{Charge, ChargeKinds, Track};
+use crate::charge::{Charge, ChargeKinds};
 use crate::profile::{Profile, ProfilesByComm, Weight};
 use tracewright_recording::ThreadNames;
 
@@ -26,7 +26,7 @@ impl MetricSums {
         let weight = Weight { value: charge.value, count: charge.count };
         self.profile.add_weight(stack, weight);
         if let Some(by_comm) = &mut self.by_comm {
-            let comm = charge.owner.and_then(|Track::Thread(thread)| names.of(thread));
+            let comm = charge.owner.and_then(|thread| names.of(thread));
             by_comm.entry(comm.cloned()).or_default().add_weight(stack, weight);
         }
     }

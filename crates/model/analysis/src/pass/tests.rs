@@ -88,7 +88,11 @@ fn selectors_that_keep_nothing_are_a_warning() {
 fn a_sleep_is_cut_at_the_ends_of_the_selected_time() {
     let mut builder = Builder::new();
     let stack = builder.stack(&["app:nap"]);
-    builder.add(100, MAIN, Body::StateInterval { state: State::Sleeping, duration: 90, stack });
+    builder.add(
+        100,
+        MAIN,
+        Body::StateInterval { state: State::Sleeping, duration: 90, stack, waker: None },
+    );
     let selection = Selection { since: Some(30), until: Some(50), ..weighted_by("sleep") };
     check(&builder.finish(), selection, &[("nap", 20)]);
 }

@@ -28,6 +28,7 @@ enum Gap {
     StaticSamples,
     StaticSyscalls,
     StaticHeap,
+    StaticTasks,
     MuslLocks,
     Narrow,
     NoAgent,
@@ -44,6 +45,7 @@ pub struct Uses {
     pub timers: bool,
     pub syscalls: bool,
     pub heap: bool,
+    pub tasks: bool,
     pub is_attached: bool,
 }
 
@@ -140,7 +142,13 @@ impl Coverage {
         let Some(Started { time, comm, program }) = self.running.remove(&pid) else { return };
         if let Some(file) = program.as_ref().filter(|file| is_static(&file.binary)) {
             // The kernel's probes stand in only for the hooks of the program's own functions.
-            let gaps = [Gap::StaticLocks, Gap::StaticSamples, Gap::StaticSyscalls, Gap::StaticHeap];
+            let gaps = [
+                Gap::StaticLocks,
+                Gap::StaticSamples,
+                Gap::StaticSyscalls,
+                Gap::StaticHeap,
+                Gap::StaticTasks,
+            ];
             self.gaps.extend(gaps.map(|gap| (gap, comm.clone())));
             if !self.probed.remove(&pid) {
                 self.unprobed.insert(comm.clone(), file.clone());
@@ -193,7 +201,7 @@ impl Coverage {
             };
             self.gaps.extend(planner.is_some_and(is_missed).then_some((Gap::StaticHooks, comm)));
         }
-        let Uses { tracepoints, waits, timers, syscalls, heap, is_attached } = self.uses;
+        let Uses { tracepoints, waits, timers, syscalls, heap, tasks, is_attached } = self.uses;
         let names_libc = |request: &ProbeRequest| {
             request.module.as_ref().is_some_and(|it| it.matches(&[Path::new("libc.so.6")]))
         };
@@ -206,6 +214,7 @@ impl Coverage {
             Gap::StaticSamples => timers,
             Gap::StaticSyscalls => syscalls,
             Gap::StaticHeap => heap,
+            Gap::StaticTasks => tasks,
             Gap::Static | Gap::RealLttng => tracepoints,
             _ => true,
         });
@@ -249,6 +258,11 @@ impl Coverage {
                 "link it dynamically",
             ),
             (
+                Gap::StaticTasks,
+                "is a static program, whose tasks the agent cannot follow",
+                "link it dynamically",
+            ),
+            (
                 Gap::MuslLocks,
                 "uses musl's C11 locks, which the agent cannot see",
                 "its pthread locks are all there",
@@ -257,6 +271,8 @@ impl Coverage {
                 Gap::NoAgent,
                 if timers {
                     "ran without the agent, so it has no samples, tracepoints, calls or locks"
+                } else if tasks {
+                    "ran without the agent, so no task, tracepoint, call or lock there was recorded"
                 } else if heap {
                     "ran without the agent, so no allocation, tracepoint, call or lock there was recorded"
                 } else {

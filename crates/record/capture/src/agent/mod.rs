@@ -31,7 +31,7 @@ mod writers;
 
 pub use hooks::{
     Detail, Engine, FetchRequests, HookOptions, Module, ProbeAction, ProbeRequest, ScriptBinder,
-    Site,
+    Site, tokio_absence,
 };
 pub use options::{AgentOptions, AgentSettings, DEFAULT_POOL_SIZE, EventOptions, TimerPeriods};
 pub use reader::Pass;
@@ -119,9 +119,18 @@ impl AgentCollector {
             timers: options.timers.is_some(),
             syscalls: !options.syscall_plans.is_empty(),
             heap: options.watches_heap,
+            tasks: options.watches_tasks,
             is_attached,
         });
-        let AgentOptions { settings, events, hooks, syscall_plans, watches_heap, .. } = options;
+        let AgentOptions {
+            settings,
+            events,
+            hooks,
+            syscall_plans,
+            watches_heap,
+            watches_tasks,
+            ..
+        } = options;
         let channel = memory.segment.channel;
         let ids = running.map(InnerIds::of).unwrap_or_default();
         let types = Types::new(events);
@@ -131,6 +140,7 @@ impl AgentCollector {
             let mut planner = Planner::new(hooks, types.rules().into(), kernel);
             planner.syscall_plans = syscall_plans;
             planner.hooks_allocators = watches_heap;
+            planner.tasks = watches_tasks.then(hooks::TaskHooks::default);
             Hooks::new(planner, counters, ids.clone())
         });
         let mut decoder = MessageDecoder::new(types, hooks, timeline, kernel_follows_processes);

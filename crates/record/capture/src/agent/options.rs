@@ -86,13 +86,16 @@ pub struct AgentOptions {
     pub watches_heap: bool,
     /// The mean bytes between those that it samples. `None` if it reports all.
     pub heap_interval: Option<u64>,
+    /// It reports the spawns, polls and wakes of tokio's tasks.
+    pub watches_tasks: bool,
 }
 
 impl AgentOptions {
     /// Whether any of the agent's messages will have a stack.
     pub(crate) fn takes_stacks(&self) -> bool {
         let waits = self.watches_locks || self.watches_sleeps;
-        self.timers.is_some() || self.settings.with_stacks || self.watches_heap || waits
+        let operations = self.watches_heap || self.watches_tasks;
+        self.timers.is_some() || self.settings.with_stacks || operations || waits
     }
 
     /// Which build of the agent is needed.
@@ -109,5 +112,6 @@ impl AgentOptions {
             || self.events.needs_hooks()
             || !self.syscall_plans.is_empty()
             || self.watches_heap
+            || self.watches_tasks
     }
 }

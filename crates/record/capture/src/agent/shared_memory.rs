@@ -90,8 +90,9 @@ impl AgentMemory {
 
 fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
     let times_calls = options.hooks.has(ProbeAction::Time) && context.engine != Engine::Kernel;
-    // On x86-64, allocators return to the agent with no thunk.
-    let needs_thunks = times_calls || (options.watches_heap && !cfg!(target_arch = "x86_64"));
+    // On x86-64, allocators and polls return to the agent with no thunk.
+    let has_operations = options.watches_heap || options.watches_tasks;
+    let needs_thunks = times_calls || (has_operations && !cfg!(target_arch = "x86_64"));
     let settings = [
         (Setting::WaitWhenFull, options.settings.waits_when_full),
         (Setting::WithStacks, options.settings.with_stacks),
@@ -101,6 +102,7 @@ fn settings(options: &AgentOptions, context: &AgentContext) -> u32 {
         (Setting::Hooks, options.needs_hooks()),
         (Setting::TimedHooks, needs_thunks),
         (Setting::Heap, options.watches_heap),
+        (Setting::Tasks, options.watches_tasks),
         (Setting::SomeCallers, !options.hooks.callers.is_empty()),
         (Setting::Waits, options.interposition() != Interposition::Minimal),
         (Setting::Holds, options.watches_locks),

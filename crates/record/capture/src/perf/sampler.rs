@@ -63,6 +63,7 @@ pub struct Wanted<'a> {
     pub kernel_events: &'a [u64],
     pub events_have_stacks: bool,
     pub context_switches: bool,
+    pub wake_ups: bool,
     /// Some other program in the kernel will take stacks.
     pub other_kernel_stacks: bool,
     /// The events will watch CPUs, for a cgroup or for the whole machine.
@@ -149,7 +150,7 @@ impl Sampler {
     pub fn new(wanted: Wanted) -> Result<Self, Error> {
         let cpus = procfs::online_cpus()?;
         let features = Features::detect(cpus[0], wanted.is_wide)?;
-        let wake_ups = if wanted.context_switches { features.wake_ups() } else { None };
+        let wake_ups = if wanted.wake_ups { features.wake_ups() } else { None };
         let planned = Stream::all(wanted, &features, wake_ups.as_ref(), &cpus)?;
         let wake_up = wake_ups.as_ref().map(|it| RawBytes::WakeUp { tid_offset: it.tid_offset });
         let busiest = planned.iter().filter_map(|stream| stream.interval).min();

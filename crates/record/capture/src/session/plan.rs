@@ -85,13 +85,14 @@ fn open_perf(
     // The kernel's limit on the rate matters only where it would take the samples.
     let period = needs.sample_frequency.map(sample_period).transpose();
     let allowed_period = period.as_ref().ok().copied().flatten();
-    let Needs { ref counters, ref kernel_events, context_switches, is_wide, .. } = *needs;
+    let Needs { ref counters, ref kernel_events, context_switches, wake_ups, is_wide, .. } = *needs;
     let wanted = Wanted {
         period: allowed_period,
         counters,
         kernel_events,
         events_have_stacks: needs.agent.settings.with_stacks,
         context_switches,
+        wake_ups,
         other_kernel_stacks: needs.other_kernel_stacks,
         is_wide,
         register_mask: registers,
@@ -149,7 +150,8 @@ fn open_injector(
     let kernel_can_do_it = !agent.watches_locks
         && agent.timers.is_none()
         && agent.syscall_plans.is_empty()
-        && !agent.watches_heap;
+        && !agent.watches_heap
+        && !agent.watches_tasks;
     if *agent_use == AgentUse::None || (*engine == Engine::Kernel && kernel_can_do_it) {
         return Ok(None);
     }

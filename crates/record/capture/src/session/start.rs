@@ -95,7 +95,12 @@ impl Session {
         });
         let perf = perf.transpose()?;
         serve_control(&outbox, &mut writer);
-        let opening = Opening { running: &pids, outbox: &outbox, processes: processes.as_deref() };
+        let opening = Opening {
+            running: &pids,
+            is_whole_machine: matches!(target, Target::Wide { cgroup: None, .. }),
+            outbox: &outbox,
+            processes: processes.as_deref(),
+        };
         sources.iter_mut().try_for_each(|source| source.open(&opening, &mut writer))?;
 
         let mut launched = None;

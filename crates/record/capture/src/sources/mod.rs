@@ -11,7 +11,9 @@ mod kprobes;
 mod locks;
 mod off_cpu;
 mod source;
+mod stack_parts;
 mod syscalls;
+mod tasks;
 
 pub use calls::CallSource;
 pub use counters::CounterSource;
@@ -24,3 +26,4 @@ pub use locks::LockSource;
 pub use off_cpu::OffCpuSource;
 pub use source::{AgentUse, Needs, Opening, PerfAccess, Resources, Source};
 pub use syscalls::{SyscallOptions, SyscallSource};
+pub use tasks::TaskSource;

@@ -66,6 +66,8 @@ pub struct Needs {
     pub(crate) is_wide: bool,
     /// The moments at which threads leave a CPU and get one.
     pub(crate) context_switches: bool,
+    /// The moments at which sleeping threads are woken, from perf events.
+    pub(crate) wake_ups: bool,
     /// A source has a program of its own in the kernel that takes stacks.
     pub(crate) other_kernel_stacks: bool,
     /// Tells whether the program runs a CPython that the agent can read. Finding that out takes time.
@@ -87,6 +89,7 @@ impl Needs {
             refusal: None,
             is_wide: false,
             context_switches: false,
+            wake_ups: false,
             other_kernel_stacks: false,
             agent_can_read_python: Box::new(|| false),
             requires_perf: false,
@@ -118,6 +121,7 @@ pub struct PerfAccess {
 pub struct Opening<'a> {
     /// The processes that were running already. There are none if a command is to be started.
     pub(crate) running: &'a [u32],
+    pub(crate) is_whole_machine: bool,
     pub(crate) outbox: &'a Outbox,
     /// The processes that have a runtime, if the kernel is told of them.
     pub(crate) processes: Option<&'a ProcessTable>,
@@ -138,4 +142,12 @@ pub struct Resources<'a> {
     pub(crate) totals: Option<Rc<OpenEvents>>,
     /// The agent's table of locks, if it has one.
     pub(crate) locks: Option<&'static Locks>,
+}
+
+impl Resources<'_> {
+    /// The processes that are recorded, unless their descendants are too.
+    pub(crate) fn only_pids(&self) -> Option<Vec<u32>> {
+        let launched = (!self.is_attached).then_some(self.pid);
+        (!self.follows_children).then(|| self.running.iter().copied().chain(launched).collect())
+    }
 }

@@ -160,6 +160,16 @@ impl Assembler {
         self.emit_wide(to, Immediate::MapValue, map.as_raw_fd() as u64);
     }
 
+    /// Sets `R0` to this CPU's value in a map that has one for each, or else exits.
+    pub fn find_value_of_cpu(&mut self, map: &OwnedFd) {
+        self.set(Register::R1, 0);
+        self.store(Width::Four, Register::Frame, super::stack::SITE_INDEX, Register::R1);
+        self.set_map(Register::R1, map);
+        self.set_sum(Register::R2, Register::Frame, super::stack::SITE_INDEX);
+        self.call(Helper::MapLookupElem);
+        self.exit_unless(Condition::NotEqual, Register::R0, 0);
+    }
+
     pub fn load(&mut self, width: Width, to: Register, base: Register, offset: i16) {
         self.emit(opcode::LOAD | width as u8, to as u8, base as u8, offset, 0);
     }

@@ -192,17 +192,22 @@ fn submit(code: &mut Assembler, maps: &Maps) {
     code.exit();
 }
 
+/// Emits code that sets `R0` to how many bytes wait in the ring.
+pub fn load_unread_bytes(code: &mut Assembler, maps: &Maps) {
+    const AVAIL_DATA: i32 = 0;
+    code.set_map(R1, &maps.ring);
+    code.set(R2, AVAIL_DATA);
+    code.call(Helper::RingbufQuery);
+}
+
 /// Emits code that puts the flags for the next record in `R2`. A wake-up costs an interrupt, so there
 /// is one only when the ring is a quarter full, and at most one between two drains.
 pub fn choose_wakeup(code: &mut Assembler, maps: &Maps) {
-    const AVAIL_DATA: i32 = 0;
     const NO_WAKEUP: i32 = 1;
     const FORCE_WAKEUP: i32 = 2;
     let decided = code.label();
     let has_woken = offset_of!(Counters, has_woken) as i16;
-    code.set_map(R1, &maps.ring);
-    code.set(R2, AVAIL_DATA);
-    code.call(Helper::RingbufQuery);
+    load_unread_bytes(code, maps);
     code.set(R2, NO_WAKEUP);
     code.jump_if(Below, R0, (maps.ring_bytes / 4) as i32, decided);
     code.set_map_value(R1, &maps.counters);

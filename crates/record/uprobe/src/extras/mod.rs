@@ -4,7 +4,6 @@
 //! The recorder says in a [`ProcessTable`] which processes have a runtime that needs this. The functions
 //! keep all their variables in memory of their CPU's own, where the verifier does not follow them.
 
-mod kernel_fields;
 mod memory;
 mod python;
 mod sample_filter;

@@ -1,9 +1,9 @@
 //! What the kernel's programs are told of each process that has a runtime.
 
-use super::kernel_fields::KernelFields;
 use super::state::{StateCode, state};
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Register::*, Width::*};
 use crate::bpf::helper::Helper;
+use crate::kernel_fields::KernelFields;
 use crate::registers;
 use std::io;
 use tracewright_abi::Arch;

@@ -4,10 +4,10 @@
 //! a record in memory of its CPU's own, and then copies as much as it has used into the ring.
 
 pub(crate) mod convention;
-mod layout;
+pub(crate) mod layout;
 mod memory;
 mod programs;
-mod stacks;
+pub(crate) mod stacks;
 
 pub use convention::{FIRST_AT_RETURN, argument_offset, narrow_arch};
 
@@ -25,10 +25,16 @@ use tracewright_channel::syscalls::{CallPlan, flag};
 use tracewright_diagnostic::Diagnostic;
 use tracewright_kernel::bpf::{self, MapSpec, ProgramKind};
 
-/// What one record of the ring holds. Those of a stack follow the step of their call's entry.
+/// What one record of the ring holds.
 pub enum SyscallRecord<'a> {
     /// A call's entry or its return.
     Step(&'a [u8]),
+    /// A part of the stack of the thread's last entry.
+    Stack(StackPart<'a>),
+}
+
+/// One of the records in which a stack comes.
+pub enum StackPart<'a> {
     /// The next [extras](tracewright_channel::extras) of the stack that follows.
     Extras(&'a [u8]),
     /// The frames of a stack that the kernel has walked, innermost first.
@@ -37,6 +43,20 @@ pub enum SyscallRecord<'a> {
     StackBytes(&'a [u8]),
     /// The registers, which end such a copy.
     Registers(SavedRegisters<'a>),
+}
+
+impl<'a> StackPart<'a> {
+    /// Returns `None` for a record that is no part of a stack.
+    #[inline]
+    pub(crate) fn of(hit: &Hit<'a>) -> Option<Self> {
+        Some(match hit.site {
+            record::STEP => return None,
+            record::EXTRAS => Self::Extras(hit.snapshot),
+            record::FRAMES => Self::Frames(hit.snapshot),
+            record::STACK_BYTES => Self::StackBytes(hit.snapshot),
+            _ => Self::Registers(SavedRegisters(hit.snapshot)),
+        })
+    }
 }
 
 /// A thread's `pt_regs`.
@@ -130,13 +150,8 @@ impl SyscallTracer {
     #[inline]
     pub fn drain_until(&mut self, time: u64, mut take: impl FnMut(&Hit, SyscallRecord)) {
         self.ring.drain_until(time, |hit| {
-            let record = match hit.site {
-                record::STEP => SyscallRecord::Step(hit.snapshot),
-                record::EXTRAS => SyscallRecord::Extras(hit.snapshot),
-                record::FRAMES => SyscallRecord::Frames(hit.snapshot),
-                record::STACK_BYTES => SyscallRecord::StackBytes(hit.snapshot),
-                _ => SyscallRecord::Registers(SavedRegisters(hit.snapshot)),
-            };
+            let record =
+                StackPart::of(&hit).map_or(SyscallRecord::Step(hit.snapshot), SyscallRecord::Stack);
             take(&hit, record);
         });
     }

@@ -63,7 +63,7 @@ pub fn at_entry(environment: &Environment) -> io::Result<OwnedFd> {
             code.set(R1, Record);
             extras.call(&mut code);
         }
-        stacks::send_stack(&mut code, environment);
+        stacks::send_stack(&mut code, environment.maps, environment.rules, None);
     }
     code.exit();
     extras.iter().for_each(|extras| extras.place_functions(&mut code));
@@ -138,8 +138,7 @@ fn look_up(code: &mut Assembler, array: &OwnedFd, index: Register) {
 }
 
 fn find_scratch(code: &mut Assembler, environment: &Environment) {
-    code.set(R1, 0);
-    look_up(code, environment.scratch, R1);
+    code.find_value_of_cpu(environment.scratch);
     code.set(Record, R0);
 }
 

@@ -23,6 +23,8 @@ pub struct Findings<'a> {
     pub cpu_time: Option<u64>,
     /// Whether so much time is in the runtime that the user's own functions were listed too.
     pub has_own_table: bool,
+    /// Whether tasks were recorded, but were too many to be shown.
+    pub skips_tasks: bool,
 }
 
 impl Findings<'_> {
@@ -41,7 +43,11 @@ impl Findings<'_> {
                 "most of the wall time was not CPU time; next, try `{command}` to see where it went"
             ));
         }
-        let (words, purpose) = if has_calls && (has_locks || has_off_cpu) {
+        let (words, purpose) = if self.skips_tasks {
+            ("report --view tasks", "the tasks that block their workers")
+        } else if summary.counts.polls > 0 && has_off_cpu {
+            ("report --view critical", "what the run waited for")
+        } else if has_calls && (has_locks || has_off_cpu) {
             ("report --view slowest", "what held up the longest calls")
         } else if has_contention {
             ("report --view tree --weight blame", "who made others wait")

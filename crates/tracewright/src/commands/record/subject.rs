@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use tracewright_capture::{
     CallSource, CounterSource, CpuSource, EventSource, HeapSource, Limits, LockSource,
-    OffCpuSource, Options, ProbeAction, Source, SyscallSource, Target,
+    OffCpuSource, Options, ProbeAction, Source, SyscallSource, Target, TaskSource,
 };
 
 #[derive(clap::Args)]
@@ -18,9 +18,12 @@ pub struct Flags {
     /// Sample stacks; this is the default when no other source is named
     #[arg(long)]
     cpu: bool,
-    /// Record where threads sleep or wait for a CPU, and for how long
+    /// Record where threads sleep or wait for a CPU, for how long, and who wakes them
     #[arg(long)]
     off_cpu: bool,
+    /// Record the polls and wakes of tokio's tasks; it brings --cpu and --off-cpu, unless one of those is named
+    #[arg(long, group = "with_agent")]
+    tasks: bool,
     /// Record who waits for which lock, and who holds it meanwhile
     #[arg(long, group = "with_agent")]
     locks: bool,
@@ -86,7 +89,10 @@ impl Flags {
         if hooks.has(ProbeAction::Count) || hooks.has(ProbeAction::Time) {
             crate::symbols::fetch_ahead(tracewright_capture::program_of(&self.command).as_deref());
         }
-        let has_cpu = self.cpu || sampling.has_cpu || hooks.has(ProbeAction::Count);
+        // Only samples and sleeps say where a long poll was.
+        let explains_polls = self.tasks && !(self.cpu || sampling.has_cpu || self.off_cpu);
+        let has_cpu =
+            self.cpu || sampling.has_cpu || hooks.has(ProbeAction::Count) || explains_polls;
         let events = self.tracepoints.event_options()?;
         let mut sources = Vec::<Box<dyn Source>>::new();
         if let Some(source) = self.tracepoints.kernel_events(events.filter.as_ref())? {
@@ -104,12 +110,18 @@ impl Flags {
         if self.heap || self.heap_every.is_some() {
             sources.push(Box::new(HeapSource { interval: self.heap_every }));
         }
+        if self.tasks {
+            let program = tracewright_capture::program_of(&self.command);
+            sources.push(Box::new(TaskSource { program, pids: self.pid.clone() }));
+        }
         // Locks come before sleeps, which reuse the stacks of their waits.
         if self.locks {
             sources.push(Box::new(LockSource));
         }
         if self.off_cpu {
-            sources.push(Box::new(OffCpuSource));
+            sources.push(Box::new(OffCpuSource::default()));
+        } else if explains_polls {
+            sources.push(Box::new(OffCpuSource::optional()));
         }
         if !sampling.counters.is_empty() {
             sources.push(Box::new(CounterSource(sampling.counters)));

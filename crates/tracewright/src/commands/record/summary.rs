@@ -11,6 +11,8 @@ use tracewright_diagnostic::Digest;
 const ROWS: usize = 10;
 /// Reading more events than this again would keep the user waiting, so their counts have to do.
 const MAX_EVENTS_TO_READ: u64 = 1_000_000;
+/// The same goes for the records of tasks, whose table also takes memory for each.
+const MAX_TASK_BYTES_TO_READ: u64 = 4 << 20;
 
 /// Shows the recording's best view, its warnings and a next step. `is_quiet` leaves only the warnings.
 pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), Failure> {
@@ -19,6 +21,10 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
         recording.counts().map_or(0, |counts| counts.events.iter().map(|(all, _)| all).sum());
     if events > MAX_EVENTS_TO_READ {
         recording.skip_events();
+    }
+    let skips_tasks = recording.size_of_tasks() > MAX_TASK_BYTES_TO_READ;
+    if skips_tasks {
+        recording.skip_tasks();
     }
     if is_quiet {
         let found = Selection::default().summarize(&mut recording, Detail::Warnings, |_, _| {});
@@ -44,7 +50,8 @@ pub fn print(path: &Path, cpu_time: Option<u64>, is_quiet: bool) -> Result<(), F
     notices::progress(&health::line(recording, &found));
     notices::brief(&found.warnings);
     let has_own_table = lead_in.is_some();
-    let findings = Findings { path, recording, summary: &found, cpu_time, has_own_table };
+    let findings =
+        Findings { path, recording, summary: &found, cpu_time, has_own_table, skips_tasks };
     if let Some(suggestion) = findings.suggestion() {
         notices::progress(&suggestion);
     }

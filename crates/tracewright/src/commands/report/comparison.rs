@@ -1,5 +1,6 @@
 //! `report --baseline`, which shows what changed between two recordings.
 
+use super::guard::Guard;
 use super::{gate, output};
 use crate::baseline::Baseline;
 use crate::failure::{Failure, USAGE};
@@ -16,8 +17,8 @@ pub struct Options {
     pub json: bool,
     pub limit: Option<usize>,
     pub table: TableFlags,
-    /// The growth at which the command fails, as a percentage of the baseline's whole.
-    pub fail_above: Option<f64>,
+    /// The growth at which the command fails.
+    pub guards: Vec<Guard>,
     pub is_quiet: bool,
 }
 
@@ -42,7 +43,8 @@ pub fn run(
     let mut warnings = after.warnings.clone();
     warnings.extend(view.missing_source(&recording));
     let found = Changes::between(sides, selection);
-    let verdict = options.fail_above.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
+    let limit = options.guards.iter().map(|guard| guard.limit).reduce(f64::min);
+    let verdict = limit.map_or(Ok(None), |limit| gate::judge(&found, sides, limit));
     let Changes { functions, whole } = found;
     let sheet = match view {
         View::Flat | View::Heap => changes::flat(functions, after.metric),
@@ -59,6 +61,9 @@ pub fn run(
             changes::locks(sides, [old, lock_rows(&recording, new, selection)])
         }
         View::Slowest
+        | View::Critical
+        | View::Contrast
+        | View::Tasks
         | View::Processes
         | View::Threads
         | View::Cgroups
@@ -66,8 +71,8 @@ pub fn run(
         | View::Syscalls
         | View::Files
         | View::Health => {
-            let advice =
-                "these can: flat, tree, callers, graph, pairs, lines, annotate, modules and locks";
+            let advice = "these can: flat, tree, callers, graph, pairs, lines, annotate, modules, \
+                          locks, events and syscalls";
             let failure = Failure::new("this view cannot be compared with a baseline");
             return Err(failure.advise(advice).with_status(USAGE));
         }

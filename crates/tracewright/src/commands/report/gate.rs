@@ -9,23 +9,31 @@ use tracewright_diagnostic::Diagnostic;
 const MOST_NAMED: usize = 5;
 const WIDEST_NAME: usize = 60;
 
-/// Parses a percentage, with or without its sign.
-pub fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').parse::<f64>().ok();
-    number
-        .filter(|it| it.is_finite() && *it >= 0.0)
-        .ok_or("give a percentage of 0 or more, such as 5")
+fn cannot_judge(which: &str, fault: &str) -> Failure {
+    Failure::new(format!("--fail-above cannot judge, as the {which} {fault}"))
+}
+
+/// Fails if much is missing from a recording that has so many records. `which` names it in the message.
+pub fn check_is_whole(
+    Summary { health, .. }: &Summary,
+    records: u64,
+    which: &str,
+) -> Result<(), Failure> {
+    if !health.ended_cleanly {
+        Err(cannot_judge(which, "is cut short or damaged"))
+    } else if health.lost.saturating_add(health.overwritten) > records / 100 {
+        Err(cannot_judge(which, "lacks more than 1% of its records"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Fails on what would make a recording look lighter than it was. `which` names it in the message.
 fn check_can_be_judged(summary: &Summary, which: &str) -> Result<(), Failure> {
     let Summary { health, metric, without_stack, .. } = summary;
     let whole = summary.profile.sum();
-    let fault = if !health.ended_cleanly {
-        "is cut short or damaged".into()
-    } else if health.lost.saturating_add(health.overwritten) > whole.count / 100 {
-        "lacks more than 1% of its records".into()
-    } else if health.is_heap_uncertain && metric.kinds.iter().any(|kind| kind.is_level()) {
+    check_is_whole(summary, whole.count, which)?;
+    let fault = if health.is_heap_uncertain && metric.kinds.iter().any(|kind| kind.is_level()) {
         "lacks some allocations or frees".into()
     } else if *without_stack > 0 {
         format!("has no stack for {} of its {}", text::count(*without_stack), metric.noun)
@@ -34,7 +42,7 @@ fn check_can_be_judged(summary: &Summary, which: &str) -> Result<(), Failure> {
     } else {
         return Ok(());
     };
-    Err(Failure::new(format!("--fail-above cannot judge, as the {which} {fault}")))
+    Err(cannot_judge(which, &fault))
 }
 
 /// Fails if the whole or a function grew by more than `limit` percent of the baseline's whole. If
@@ -47,7 +55,7 @@ pub fn judge(
     let metric = newer.summary.metric;
     check_can_be_judged(older.summary, "baseline")?;
     check_can_be_judged(newer.summary, "recording")?;
-    check_ended_alike([older, newer])?;
+    check_ended_alike([older.summary, newer.summary])?;
     let before = older.summary.profile.sum().value;
     let is_over = |it: &&Change| it.own_growth() as f64 > before as f64 * limit / 100.0;
     let whole = Some(&changes.whole).filter(is_over).map(|it| ("the whole".into(), it));
@@ -79,8 +87,8 @@ pub fn judge(
 }
 
 /// Fails if the two runs ended differently, since one that ends early looks fast.
-fn check_ended_alike(sides: [Side; 2]) -> Result<(), Failure> {
-    let [before, after] = sides.map(|side| match side.summary.health.status {
+pub fn check_ended_alike(sides: [&Summary; 2]) -> Result<(), Failure> {
+    let [before, after] = sides.map(|side| match side.health.status {
         Some(status) => format!("ended with status {status}"),
         None => "was not seen to end".into(),
     });

@@ -2,18 +2,22 @@
 
 mod comparison;
 mod gate;
+mod guard;
+mod latency;
 mod output;
+mod runs;
 mod warnings;
 
-use crate::baseline;
-use crate::failure::Failure;
+use crate::baseline::Baseline;
+use crate::failure::{Failure, USAGE};
 use crate::input::Input;
 use crate::selectors::Selectors;
 use crate::terminal::{Terminal, text};
 use crate::views::{RANKED_ROWS, TableFlags, View, health, own_code};
 use crate::weight::Weighting;
 use std::io::{self, BufWriter, Write};
-use tracewright_analysis::Aggregation;
+use tracewright_analysis::{Aggregation, Selection};
+use tracewright_recording::Recording;
 
 /// Show where the time went
 #[derive(clap::Args)]
@@ -23,14 +27,17 @@ use tracewright_analysis::Aggregation;
   tracewright report --view tree --own-code --root handle_request --hide 'boost::*'
   tracewright report perf.data --view lines --module libz.so
   tracewright report --view tree --during handle_request --min-duration 10ms
+  tracewright report --view critical --during handle_request --min-duration 10ms
+  tracewright report --view contrast --during handle_request
   tracewright report --view tree --weight blame
   tracewright report --weight leaked --since 10s --until 20s --own-code
   tracewright report new.twr --baseline old.twr --fail-above 5
+  tracewright report new-*.twr --baseline old-*.twr --fail-above handle_request:p99=20
   tracewright report --binary libdemo.so libdemo.so.profile --view pairs")]
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// What to show [default: heap or locks if they were recorded, events if there are only those, or else flat]
+    /// What to show [default: heap, tasks or locks if they were recorded, events if there are only those, or else flat]
     #[arg(long)]
     view: Option<View>,
     /// Write one JSON object, with every row
@@ -42,10 +49,10 @@ pub struct Arguments {
     #[command(flatten)]
     table: TableFlags,
     #[command(flatten)]
-    baseline: baseline::BaselineFlag,
-    /// Fail if the whole, or one function's self weight, grew by more than this part of the baseline's whole
-    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = gate::percentage)]
-    fail_above: Option<f64>,
+    runs: runs::Runs,
+    /// Fail if the whole, or one function's self weight, grew by more than this part of the baseline's whole; NAME:p99=PERCENT guards a percentile of a call or a span
+    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = guard::parse)]
+    fail_above: Vec<guard::Guard>,
     /// Give no advice, and warn only of faults that the table does not show by itself
     #[arg(short, long)]
     quiet: bool,
@@ -58,7 +65,8 @@ pub struct Arguments {
     selectors: Selectors,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
+pub fn run(mut arguments: Arguments) -> Result<(), Failure> {
+    arguments.input.file = arguments.input.file.or(arguments.runs.trailing.take());
     let mut recording = arguments.input.open()?;
     let mut selection = arguments
         .view
@@ -68,16 +76,18 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         selection.shaping.spared = selection.functions.clone();
     }
     let limit = arguments.limit.map(|limit| if limit == 0 { usize::MAX } else { limit });
-    if let Some(baseline) = arguments.baseline.open(&arguments.input, &recording, &selection)? {
+    if !arguments.runs.older.is_empty() {
         let options = comparison::Options {
-            view: arguments.view.unwrap_or(View::Flat),
+            view: arguments
+                .view
+                .unwrap_or_else(|| compared_view(&recording, &selection, &arguments.fail_above)),
             json: arguments.json,
             limit,
             table: arguments.table,
-            fail_above: arguments.fail_above,
+            guards: arguments.fail_above,
             is_quiet: arguments.quiet,
         };
-        return comparison::run(options, recording, &selection, baseline);
+        return compare(options, (&arguments.input, recording), arguments.runs, &selection);
     }
     let default = match selection.metric {
         Some(metric) if metric.is_of_memory() => View::Heap,
@@ -100,7 +110,10 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     } else {
         let whole = summary.profile.sum().value;
         let mut heading = health::line(recording, &summary);
-        if metric.aggregation == Aggregation::Sum && metric.is_in(&recording.info) {
+        if view != View::Contrast
+            && metric.aggregation == Aggregation::Sum
+            && metric.is_in(&recording.info)
+        {
             heading = format!("{}: {heading}", text::amount_of(whole, metric));
         }
         let is_summary = arguments.view.is_none() && view == View::Flat;
@@ -113,4 +126,35 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     out.flush()?;
     warnings::show(&summary.warnings, view, metric, &selection, arguments.quiet);
     Ok(())
+}
+
+/// The view that a comparison has when none is asked for.
+fn compared_view(recording: &Recording, selection: &Selection, guards: &[guard::Guard]) -> View {
+    let has_events = recording.info.has_tracepoints || recording.has_hooks();
+    let is_weighted = selection.metric.is_some() || recording.info.has_syscall_stacks;
+    match View::fitting(recording) {
+        view @ (View::Events | View::Syscalls) if !is_weighted => view,
+        _ if guards.iter().all(|guard| guard.subject.is_none()) => View::Flat,
+        _ if recording.info.has_syscalls && !has_events => View::Syscalls,
+        _ => View::Events,
+    }
+}
+
+fn compare(
+    options: comparison::Options,
+    (input, recording): (&Input, Recording),
+    runs::Runs { mut older, more, .. }: runs::Runs,
+    selection: &Selection,
+) -> Result<(), Failure> {
+    if matches!(options.view, View::Events | View::Syscalls) {
+        return latency::run(options, (input, recording), [older, more], selection);
+    }
+    let is_plain = more.is_empty() && options.guards.iter().all(|guard| guard.subject.is_none());
+    let Some(path) = older.pop().filter(|_| is_plain && older.is_empty()) else {
+        let failure =
+            Failure::new("this view takes neither several runs nor a limit on a percentile");
+        return Err(failure.advise("use `--view events` or `--view syscalls`").with_status(USAGE));
+    };
+    let baseline = Baseline::open(path, input, &recording, selection)?;
+    comparison::run(options, recording, selection, baseline)
 }

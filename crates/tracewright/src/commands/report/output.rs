@@ -36,7 +36,7 @@ pub fn write_json(
 ) -> io::Result<()> {
     let metric_keys = [("weight", json!(metric.name)), ("unit", json!(metric.unit.name()))];
     write!(out, "{{")?;
-    for (key, value) in keys.iter().chain(&metric_keys) {
+    for (key, value) in keys.iter().chain(&sheet.keys).chain(&metric_keys) {
         writeln!(out, "\"{key}\":{value},")?;
     }
     write!(out, "\"rows\":")?;

@@ -37,6 +37,12 @@ fn depends_on(view: View, metric: &Metric, subject: Subject) -> bool {
         // It names the holders of locks, whatever the metric.
         (View::Slowest, _) => subject == Subject::WaitStacks,
         (View::Processes | View::Threads | View::Cgroups | View::Events | View::Pairs, _) => false,
+        (View::Tasks | View::Contrast, _) => subject != Subject::HeapStacks,
+        (_, Subject::SampleStacks | Subject::SampleNames | Subject::WaitStacks)
+            if metric.is_critical() =>
+        {
+            true
+        }
         (View::Modules, Subject::SampleNames) => false,
         (_, Subject::SampleStacks | Subject::SampleNames) => {
             metric.kinds.iter().any(|kind| kind.is_sampled())

@@ -1,10 +1,12 @@
 //! The views with `--baseline`, which show what has changed.
 
 mod calls;
+mod latency;
 mod lines;
 mod locks;
 
 pub use calls::{callers, flat, graph, pairs, tree};
+pub use latency::latencies;
 pub use lines::{annotate, lines, modules};
 pub use locks::locks;
 

@@ -178,7 +178,8 @@ fn add_work(shop: &mut Shop) {
             );
         }
         let stack = random_stack(shop);
-        let sleep = Body::StateInterval { state: State::Sleeping, duration: 2 * MS, stack };
+        let sleep =
+            Body::StateInterval { state: State::Sleeping, duration: 2 * MS, stack, waker: None };
         shop.record(time + 5 * MS, thread, sleep);
 
         let mut packed = Vec::new();

@@ -55,6 +55,11 @@ tracewright_heap:
 
     .cfi_def_cfa_offset 152
 .Lheap_slow:
+    mov rax, [rsp + 8]
+    mov eax, [rax - {resume_offset}]
+    not eax
+    test al, {task_mark}
+    jz tracewright_task
     hook_slowly {enter_allocator}, "add rsp, 8"
     hook_pop rax
     jmp [rsp]

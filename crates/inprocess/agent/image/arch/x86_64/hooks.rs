@@ -383,6 +383,7 @@ global_asm!(
 
     "#,
     include_str!("heap.s"),
+    include_str!("tasks.s"),
     r#"
     // One unwind entry covers all thunks, and finds each one's slot from the program counter.
     // Its frame address is a word above the caller's stack pointer: libgcc aborts if it is the same
@@ -422,6 +423,9 @@ global_asm!(
     leave = sym crate::hooks::calls::leave,
     hit_point = sym crate::hooks::calls::hit_point,
     enter_allocator = sym crate::hooks::calls::enter_allocator,
+    enter_task = sym crate::hooks::tasks::enter,
+    leave_task = sym crate::hooks::tasks::leave,
+    task_mark = const tracewright_channel::tasks::Hook::MARK,
     leave_allocator = sym heap::leave,
     allocator_personality = sym crate::hooks::allocator_personality,
     malloc = const Operation::MALLOC.encode(),

@@ -4,7 +4,7 @@ use super::stream::{EventContext, Stream};
 use super::{fields, text};
 use std::os::unix::ffi::OsStrExt;
 use tracewright_recording::{
-    Allocation, Body, Definitions, LockKind, ModuleId, Program, Recording, Wait,
+    Allocation, Body, Definitions, LockKind, ModuleId, Program, Recording, StackEnd, StackId, Wait,
 };
 use tracewright_schema::Scalar;
 
@@ -34,10 +34,12 @@ pub enum Builtin {
     Syscall = 19,
     Block = 20,
     Resident = 21,
+    Waker = 22,
+    Task = 23,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 22] = {
+    pub const ALL: [Self; 24] = {
         use Builtin::*;
         [
             Sample,
@@ -62,6 +64,8 @@ impl Builtin {
             Syscall,
             Block,
             Resident,
+            Waker,
+            Task,
         ]
     };
 
@@ -105,6 +109,8 @@ impl Builtin {
                 ],
             ),
             Self::Resident => ("resident", &["unsigned long _anonymous;", "unsigned long _files;"]),
+            Self::Waker => ("waker", &["string _woken_by;", "int _waker_tid;", STACK]),
+            Self::Task => ("task", &["string _step;", "unsigned long _task;", "string _name;"]),
             Self::Stack => ("stack", &[STACK]),
             Self::Cut => ("cut", &["string _field;"]),
             Self::Null => ("null", &["string _field;"]),
@@ -236,11 +242,29 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
             text::put(out, definitions.lock(lock).kind.name());
             out.extend(count.to_le_bytes());
         }
-        Body::StateInterval { state, duration, stack } => {
+        Body::StateInterval { state, duration, stack, waker } => {
             let out = stream.event(Builtin::StateInterval as u32, context);
             text::put(out, state.name());
             out.extend(duration.to_le_bytes());
             stream.put_stack(recording, stack);
+            if let Some(waker) = waker {
+                let (thread, stack) = waker.thread().unzip();
+                let out = stream.event(Builtin::Waker as u32, context);
+                text::put(out, waker.name());
+                out.extend(thread.map_or(UNKNOWN, |thread| thread.tid).to_le_bytes());
+                stream.put_stack(recording, stack.unwrap_or(StackId::empty(StackEnd::NotRecorded)));
+            }
+        }
+        Body::Task(step) => {
+            let out = stream.event(Builtin::Task as u32, context);
+            text::put(out, step.name());
+            out.extend(step.number().unwrap_or(0).to_le_bytes());
+            let name = step.future().and_then(|future| recording.future_name(future.name));
+            text::put(out, name.unwrap_or_default());
+            if let Some(stack) = body.stack() {
+                stream.event(Builtin::Stack as u32, context);
+                stream.put_stack(recording, stack);
+            }
         }
         Body::ThreadExit => _ = stream.event(Builtin::ThreadExit as u32, context),
         Body::Rename { comm } => text::put(stream.event(Builtin::Rename as u32, context), comm),

@@ -122,7 +122,7 @@ impl Allocators {
     pub fn requests<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = Request<'a>> {
         self.wanted.iter().map(move |&(function, operation)| Request {
             aim: HookTarget::Calls(function),
-            label: action::ALLOCATOR | operation.encode(),
+            label: action::OPERATION | operation.encode(),
             capture,
         })
     }

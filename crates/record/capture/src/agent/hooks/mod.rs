@@ -23,6 +23,7 @@ mod script_waits;
 mod signature;
 mod sites;
 mod syscall_sites;
+mod tasks;
 mod timing;
 
 pub use call_run::{CallRun, CallValues};
@@ -35,6 +36,7 @@ pub use point_hits::{PointHit, write_point};
 pub use requests::{
     Detail, Engine, FetchRequests, HookOptions, ProbeAction, ProbeRequest, ScriptBinder, Site,
 };
+pub use tasks::{TaskHooks, absence as tokio_absence};
 
 use super::inner_ids::InnerIds;
 use super::timeline::Timeline;

@@ -6,6 +6,7 @@ use super::module::Module;
 use super::planting::Planned;
 use super::probes::{Hook, PointHook, ProbeBuilder};
 use super::sites::{Progress, Sites};
+use super::tasks::TaskHooks;
 use super::{Engine, HookOptions, ProbeAction, ProbeRequest};
 use crate::agent::Rule;
 use crate::procfs;
@@ -56,6 +57,8 @@ pub struct Planner {
     /// What the agent does at each system call. It is empty if it traces none.
     pub syscall_plans: Vec<CallPlan>,
     pub hooks_allocators: bool,
+    /// `None` unless tasks are recorded.
+    pub tasks: Option<TaskHooks>,
     /// The plan of each module. It is `None` for one that is only known as a caller.
     plans: Vec<Option<Planned>>,
     /// Marks that these turn on are recorded as tracepoints.
@@ -111,6 +114,7 @@ impl Planner {
             idle_marks: Vec::new(),
             syscall_plans: Vec::new(),
             hooks_allocators: false,
+            tasks: None,
             plans: Vec::new(),
             rules,
             progress,
@@ -185,7 +189,8 @@ impl Planner {
                 if pid != 0
                     && (self.options.requests.iter().any(is_wanted)
                         || !self.syscall_plans.is_empty()
-                        || self.hooks_allocators)
+                        || self.hooks_allocators
+                        || self.tasks.is_some())
                 {
                     let message =
                         format!("no function is hooked in a module that cannot be read: {cause}");
@@ -355,6 +360,7 @@ impl Planner {
     pub fn finish(self, writer: &mut Writer) {
         let warnings =
             self.missed_targets.into_warnings(&self.options, &self.progress, &self.modules);
-        warnings.into_iter().for_each(|warning| writer.warn(warning));
+        let of_tasks = self.tasks.and_then(TaskHooks::into_warning);
+        warnings.into_iter().chain(of_tasks).for_each(|warning| writer.warn(warning));
     }
 }

@@ -7,6 +7,7 @@ use super::kernel::UprobeSetBuilder;
 use super::module::Module;
 use super::planner::Planner;
 use super::syscall_sites::SyscallSites;
+use super::tasks::TaskHooks;
 use std::sync::Arc;
 use tracewright_abi::Arch;
 use tracewright_channel::hooks::action;
@@ -58,7 +59,9 @@ impl Planner {
         let wants_allocators = has_agent && self.hooks_allocators;
         let mut allocators =
             if wants_allocators { Allocators::find(module) } else { Allocators::default() };
-        match (has_probes || !syscalls.is_empty() || !allocators.is_empty())
+        let tasks = self.tasks.as_mut().filter(|_| has_agent);
+        let tasks = tasks.map_or(Vec::new(), |it| it.plan(module, self.modules.len(), writer));
+        match (has_probes || !syscalls.is_empty() || !allocators.is_empty() || !tasks.is_empty())
             .then(|| module.survey())
         {
             Some(Ok(survey)) => {
@@ -71,8 +74,19 @@ impl Planner {
                 coverage.has_points = first.1 < self.points.len();
                 let probes = self.probes(survey, first, has_agent, &mut coverage);
                 if has_agent {
-                    plan = self.for_agent(module, survey, &probes, &allocators, &mut syscalls);
-                    allocators.note_outcomes(module, &plan.outcomes[probes.len()..]);
+                    let nothing = Capture::default();
+                    let operations =
+                        TaskHooks::requests(&tasks, &nothing).chain(allocators.requests(&nothing));
+                    plan = self.for_agent(
+                        module,
+                        survey,
+                        &probes,
+                        operations.collect(),
+                        &mut syscalls,
+                    );
+                    let (of_tasks, others) = plan.outcomes[probes.len()..].split_at(tasks.len());
+                    TaskHooks::note_outcomes(module, of_tasks, writer);
+                    allocators.note_outcomes(module, others);
                 }
                 set = self.for_kernel(
                     module,
@@ -169,7 +183,7 @@ impl Planner {
         module: &Module,
         survey: &Survey,
         probes: &[Probe],
-        allocators: &Allocators,
+        operations: Vec<Request>,
         syscalls: &mut SyscallSites,
     ) -> Plan {
         let as_caller = if self.is_wanted_caller(module) { action::IS_WANTED_CALLER } else { 0 };
@@ -178,9 +192,9 @@ impl Planner {
             label: probe.number as u32 | probe.actions | as_caller,
             capture: &probe.capture,
         });
-        // An allocator's hook comes last, so that a probe at the same place sees the real caller.
+        // An operation's hook comes last, so that a probe at the same place sees the real caller.
         let nothing = Capture::default();
-        let requests: Vec<_> = requests.chain(allocators.requests(&nothing)).collect();
+        let requests: Vec<_> = requests.chain(operations).collect();
         syscalls.plan(&requests, &nothing, |requests| {
             Plan::new(module.binary(), module.functions(), survey, requests)
         })

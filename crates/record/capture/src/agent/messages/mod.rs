@@ -8,6 +8,7 @@ mod announcements;
 mod events;
 mod heap;
 mod run;
+mod tasks;
 
 use super::coverage::Coverage;
 use super::hooks::Hooks;
@@ -196,6 +197,10 @@ impl MessageDecoder {
                         let interval = self.timeline.interval(stamp).until(limit.stamp);
                         self.events += self.heap.read_run(&mut rest, interval, from, sink.writer);
                     }
+                    kind::TASK => {
+                        let interval = self.timeline.interval(stamp).until(limit.stamp);
+                        self.read_tasks(&mut rest, interval, from.thread, sink.writer);
+                    }
                     _ => self.read_run(&mut rest, stamp, from, limit, sink.writer),
                 }
                 Ok(())
@@ -236,6 +241,7 @@ impl MessageDecoder {
                 self.heap.read_step(parts, at, from, &mut self.stacks, sink)?;
                 self.events += 1;
             }
+            kind::TASK => self.read_task((head, Fields(message.body)), at, from, sink)?,
             kind::CALL.. => self.read_call(message, at, from, sink)?,
             kind => return self.read_announcement(kind, Fields(message.body), at.time, from, sink),
         }

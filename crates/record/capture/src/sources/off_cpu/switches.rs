@@ -1,6 +1,7 @@
 //! Turns the moments at which threads leave a CPU and get one into sleeps and preemptions.
 
 use super::first_sleeps::FirstSleeps;
+use super::wakers::{WakeUp, Wakers};
 use crate::agent::wait_message::WaitMessage;
 use crate::item::Item;
 use crate::sources::kernel_stacks::{KernelStacks, SwitchStack};
@@ -10,7 +11,10 @@ use tracewright_abi::RuntimeAddress;
 use tracewright_channel::waits::WaitStep;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::{Converter, InputRecord, Kind, UserState};
-use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Writer};
+use tracewright_recording::{Body, Record, StackEnd, StackId, State, Thread, Waker, Writer};
+
+/// A thread that is woken on its way off a CPU has left it within this many nanoseconds.
+const LONGEST_LEAVING: u64 = 20_000_000;
 
 /// A call that the agent has reported. Most never sleep, so its stack is unwound only if it does.
 enum Call {
@@ -26,6 +30,8 @@ struct ThreadState {
     /// From the kernel, for the switch that is coming.
     next_stack: Option<SwitchStack>,
     call: Option<Call>,
+    /// What has ended the sleep that is about to be written.
+    waker: Option<Waker>,
     /// When the stack of its first sleep was read. If it woke before that, the stack is another's.
     stack_read_at: u64,
     running: u64,
@@ -37,6 +43,8 @@ pub struct Switches {
     sees_kernel: bool,
     kernel_stacks: KernelStacks,
     first_sleeps: FirstSleeps,
+    /// `None` unless the kernel says who wakes each thread.
+    wakers: Option<Wakers>,
     states: FxHashMap<Thread, ThreadState>,
     /// Those that are asleep, by tid.
     sleepers: FxHashMap<u32, Thread>,
@@ -52,12 +60,14 @@ impl Switches {
         sees_kernel: bool,
         kernel_stacks: KernelStacks,
         first_sleeps: FirstSleeps,
+        wakers: Option<Wakers>,
     ) -> Self {
         Self {
             period,
             sees_kernel,
             kernel_stacks,
             first_sleeps,
+            wakers,
             states: FxHashMap::default(),
             sleepers: FxHashMap::default(),
             asleep: 0,
@@ -103,6 +113,9 @@ impl Switches {
                 *next = Some(self.kernel_stacks.intern(thread.pid, user, *next, converter));
             }
             &Kind::Switch(state) => {
+                if state.is_none() {
+                    self.take_wake_up(time, thread, converter);
+                }
                 let first = self.first_sleeps.take(thread, converter);
                 let off = state.map(|state| match first {
                     Some((stack, _)) => (state, stack),
@@ -114,15 +127,11 @@ impl Switches {
                 }
             }
             Kind::Woken { tid } if let Some(&thread) = self.sleepers.get(tid) => {
-                let (_, stack) = self.states.entry(thread).or_default().off.unzip();
-                self.switch(time, thread, None, converter.writer());
-                self.switch(
-                    time,
-                    thread,
-                    stack.map(|it| (State::Preempted, it)),
-                    converter.writer(),
-                );
+                self.take_wake_up(time, thread, converter);
+                self.end_sleep(time, thread, converter.writer());
             }
+            // Stacks are unwound by the mappings of their time.
+            Kind::Map(_) | Kind::Unmap(_) => self.read_wake_ups(time, converter),
             // It has no frames yet.
             Kind::Fork { .. } => self.switch(
                 time,
@@ -131,6 +140,7 @@ impl Switches {
                 converter.writer(),
             ),
             Kind::Exec { .. } => {
+                self.read_wake_ups(time, converter);
                 // A thread that execs takes the main one's id.
                 let others: Vec<_> = self
                     .states
@@ -142,8 +152,44 @@ impl Switches {
                 self.switch(time, thread, None, converter.writer());
                 self.leave_call(thread);
             }
-            Kind::Exit => self.end(time, thread, converter.writer()),
+            Kind::Exit => {
+                self.take_wake_up(time, thread, converter);
+                self.end(time, thread, converter.writer());
+            }
             _ => {}
+        }
+    }
+
+    fn read_wake_ups(&mut self, time: u64, converter: &mut Converter) {
+        if let Some(wakers) = &mut self.wakers {
+            wakers.read_until(time, converter);
+            converter.set_time(time);
+        }
+    }
+
+    /// Ends the thread's sleep at its wake-up, if there has been one by `time`.
+    fn take_wake_up(&mut self, time: u64, thread: Thread, converter: &mut Converter) {
+        self.read_wake_ups(time, converter);
+        let Some(WakeUp { time: woken, waker }) =
+            self.wakers.as_mut().and_then(|it| it.take(thread))
+        else {
+            return;
+        };
+        let Some(state) = self.states.get_mut(&thread) else { return };
+        let since = state.since.unwrap_or(0);
+        if matches!(state.off, Some((State::Sleeping, _)))
+            && since.saturating_sub(woken) < LONGEST_LEAVING
+        {
+            state.waker = Some(waker);
+            self.end_sleep(woken.max(since + 1).min(time), thread, converter.writer());
+        }
+    }
+
+    /// A thread that is asleep waits for a CPU from now on.
+    fn end_sleep(&mut self, time: u64, thread: Thread, writer: &mut Writer) {
+        if let Some((State::Sleeping, stack)) = self.states.get(&thread).and_then(|it| it.off) {
+            self.switch(time, thread, None, writer);
+            self.switch(time, thread, Some((State::Preempted, stack)), writer);
         }
     }
 
@@ -193,7 +239,12 @@ impl Switches {
                 writer.record(&Record {
                     time,
                     thread,
-                    body: Body::StateInterval { state, duration, stack },
+                    body: Body::StateInterval {
+                        state,
+                        duration,
+                        stack,
+                        waker: thread_state.waker.take(),
+                    },
                 });
             }
             Some(_) => {}
@@ -212,7 +263,7 @@ impl Switches {
             writer.record(&Record {
                 time,
                 thread,
-                body: Body::StateInterval { state, duration: unsampled, stack },
+                body: Body::StateInterval { state, duration: unsampled, stack, waker: None },
             });
         }
     }
@@ -225,6 +276,16 @@ impl Stage for Switches {
             Item::Wait(message) => self.take_message(message),
             _ => {}
         }
+    }
+
+    fn catch_up(&mut self, time: u64, converter: &mut Converter) {
+        self.read_wake_ups(time, converter);
+        let now = time.min(crate::clock::now());
+        self.wakers.iter_mut().for_each(|wakers| wakers.write_losses(now, converter.writer()));
+    }
+
+    fn stop(&mut self, _: bool) {
+        self.wakers.iter_mut().for_each(|wakers| wakers.tracer.stop());
     }
 
     fn finish(mut self: Box<Self>, time: u64, _: &mut Summary, converter: &mut Converter) {
@@ -260,7 +321,8 @@ mod tests {
     fn scribbled_weights_do_not_wrap() {
         let writer = Writer::new(tempfile::tempfile().unwrap()).unwrap();
         let mut converter = Converter::new(writer, Arch::HOST, KernelSymbols::OtherKernel);
-        let mut switches = Switches::new(Some(1), true, KernelStacks::new(None), <_>::default());
+        let mut switches =
+            Switches::new(Some(1), true, KernelStacks::new(None), <_>::default(), None);
         let thread = Thread::main_of(7);
         switches.switch(0, thread, None, converter.writer());
         for weight in [u64::MAX, 2] {

@@ -3,23 +3,18 @@
 use super::call::Step;
 use super::threads::Threads;
 use crate::moment::Moment;
-use crate::sources::kernel_stacks::KernelStacks;
+use crate::sources::stack_parts::StackParts;
 use rustc_hash::FxHashMap;
-use tracewright_abi::{Arch, RuntimeAddress};
-use tracewright_channel::rules::KnownFrame;
+use tracewright_abi::RuntimeAddress;
 use tracewright_channel::syscalls::step;
 use tracewright_diagnostic::Diagnostic;
-use tracewright_ingest::{Converter, Extras, UserState, registers_as_sampled};
+use tracewright_ingest::Converter;
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
-use tracewright_uprobe::syscalls::{SavedRegisters, SyscallRecord, SyscallTracer};
+use tracewright_uprobe::syscalls::{StackPart, SyscallRecord, SyscallTracer};
 
 pub struct KernelSteps {
     pub tracer: SyscallTracer,
-    stacks: KernelStacks,
-    /// The part of each thread's stack that has come so far.
-    copies: FxHashMap<Thread, Vec<u8>>,
-    /// The extras of the stack that is coming for each thread.
-    extras: FxHashMap<Thread, Extras>,
+    stacks: StackParts,
     /// The threads whose latest entry was the agent's own, or one of a 32-bit program.
     oddities: FxHashMap<Thread, Oddity>,
     /// How many lost records have been written as such.
@@ -33,30 +28,11 @@ enum Oddity {
     Narrow,
 }
 
-fn copied_stack(registers: &SavedRegisters, stack: Vec<u8>, is_narrow: bool) -> Option<UserState> {
-    let (register_mask, values) =
-        registers_as_sampled(Arch::HOST, registers.pc(), |it| registers.get(it))?;
-    Some(UserState::Copy {
-        is_32_bit: is_narrow || Arch::HOST.word_size() == 4,
-        registers: values,
-        register_mask,
-        hit_limit: stack.len() > SyscallTracer::FULL_COPY,
-        stack,
-    })
-}
-
-fn walked_stack(bytes: &[u8]) -> UserState {
-    let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
-    UserState::Walked(std::iter::from_fn(|| KnownFrame::decode(&mut words)).collect())
-}
-
 impl KernelSteps {
     pub fn new(tracer: SyscallTracer) -> Self {
         Self {
-            stacks: KernelStacks::new(tracer.rules.clone()),
+            stacks: StackParts::new(tracer.rules.clone()),
             tracer,
-            copies: FxHashMap::default(),
-            extras: FxHashMap::default(),
             oddities: FxHashMap::default(),
             lost: 0,
             has_unknown_ids: false,
@@ -71,7 +47,7 @@ impl KernelSteps {
         threads: &mut Threads,
         converter: &mut Converter,
     ) {
-        let Self { tracer, stacks, copies, extras, oddities, has_unknown_ids, .. } = self;
+        let Self { tracer, stacks, oddities, has_unknown_ids, .. } = self;
         tracer.drain_until(time, |hit, record| {
             let thread = Thread { pid: hit.pid, tid: hit.tid };
             converter.set_time(hit.time);
@@ -80,7 +56,7 @@ impl KernelSteps {
                 return;
             }
             let oddity = oddities.get(&thread).copied();
-            let user = match record {
+            match record {
                 SyscallRecord::Step(bytes) => {
                     let Some(step) = Step::read(Moment { time: hit.time, thread }, bytes) else {
                         return;
@@ -99,39 +75,24 @@ impl KernelSteps {
                             .extend(step.has(step::IS_NARROW).then_some((thread, Oddity::Narrow)));
                         threads.take(&step, None, converter.writer());
                     }
-                    // A stack whose end was lost.
-                    extras.retain(|&owner, _| owner != thread);
-                    return copies.retain(|&owner, _| owner != thread);
+                    stacks.forget(thread);
                 }
-                SyscallRecord::Extras(stream) => {
-                    let extras = extras.entry(thread).or_default();
-                    extras.read(stream).expect("the program writes whole entries");
-                    return extras
-                        .take_definitions(thread)
-                        .into_iter()
-                        .for_each(|it| converter.take(it));
+                // Extras may define what later stacks refer to.
+                SyscallRecord::Stack(part)
+                    if oddity != Some(Oddity::Agents) || matches!(part, StackPart::Extras(_)) =>
+                {
+                    let stack =
+                        stacks.take(thread, part, oddity == Some(Oddity::Narrow), converter);
+                    stack.into_iter().for_each(|stack| threads.set_stack(thread, stack));
                 }
-                _ if oddity == Some(Oddity::Agents) => return,
-                SyscallRecord::StackBytes(bytes) => {
-                    return copies.entry(thread).or_default().extend(bytes);
-                }
-                SyscallRecord::Frames(bytes) => Some(walked_stack(bytes)),
-                SyscallRecord::Registers(registers) => {
-                    let stack = copies.remove(&thread).unwrap_or_default();
-                    copied_stack(&registers, stack, oddity == Some(Oddity::Narrow))
-                }
-            };
-            if let Some(user) = user {
-                let user = user.with(extras.remove(&thread).unwrap_or_default());
-                threads.set_stack(thread, stacks.intern(hit.pid, &user, None, converter).id);
+                SyscallRecord::Stack(_) => {}
             }
         });
     }
 
     pub fn forget(&mut self, thread: Thread) {
         self.oddities.remove(&thread);
-        self.copies.remove(&thread);
-        self.extras.remove(&thread);
+        self.stacks.forget(thread);
     }
 
     /// Writes the losses since the last time. `missed` are those that the ring does not know of.

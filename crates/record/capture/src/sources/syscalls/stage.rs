@@ -39,18 +39,16 @@ impl SyscallStage {
         resources: &Resources,
     ) -> Self {
         let mut files = Files::default();
-        let mut named = resources.running.to_vec();
         if !resources.is_attached {
             // The command has inherited what we have.
             files.add(resources.pid, FileTable::read(Task::OwnProcess));
             files.exec(resources.pid);
-            named.push(resources.pid);
         }
         Self {
             threads: Threads::new(Output::new(options, with_stacks), files),
             kernel,
             running: resources.running.into(),
-            only_pids: (!resources.follows_children).then_some(named),
+            only_pids: resources.only_pids(),
             time: 0,
         }
     }

@@ -13,13 +13,17 @@ const FILE: &str = "kernel-fields";
 
 /// The offset of each.
 #[derive(Debug, PartialEq)]
-pub(super) struct KernelFields {
+pub struct KernelFields {
     /// In `task_struct`. PowerPC keeps it among the registers.
     pub thread_pointer: u32,
     /// In `task_struct`.
     pub mm: u32,
     /// In `mm_struct`.
     pub start_stack: u32,
+    /// In `task_struct`. That is the thread's id, and the next is its process's.
+    pub pid: u32,
+    /// In `task_struct`.
+    pub tgid: u32,
 }
 
 impl KernelFields {
@@ -39,12 +43,19 @@ impl KernelFields {
         let text = folder.open_own(FILE).and_then(io::read_to_string).ok()?;
         let mut numbers = text.strip_prefix(boot)?.strip_suffix('\n')?.split(' ');
         let mut next = || numbers.next()?.parse().ok();
-        Some(Self { thread_pointer: next()?, mm: next()?, start_stack: next()? })
+        Some(Self {
+            thread_pointer: next()?,
+            mm: next()?,
+            start_stack: next()?,
+            pid: next()?,
+            tgid: next()?,
+        })
     }
 
     fn write(&self, folder: &Folder, boot: &str) -> io::Result<()> {
         let (draft, mut file) = Draft::new(folder, FILE)?;
-        writeln!(file, "{boot}{} {} {}", self.thread_pointer, self.mm, self.start_stack)?;
+        let Self { thread_pointer, mm, start_stack, pid, tgid } = self;
+        writeln!(file, "{boot}{thread_pointer} {mm} {start_stack} {pid} {tgid}")?;
         draft.publish()
     }
 
@@ -61,7 +72,9 @@ impl KernelFields {
         };
         let mm = btf.offset_of("task_struct", &["mm"])?;
         let start_stack = btf.offset_of("mm_struct", &["start_stack"])?;
-        Some(Self { thread_pointer, mm, start_stack })
+        let pid = btf.offset_of("task_struct", &["pid"])?;
+        let tgid = btf.offset_of("task_struct", &["tgid"])?;
+        Some(Self { thread_pointer, mm, start_stack, pid, tgid })
     }
 }
 
@@ -74,7 +87,8 @@ mod tests {
     fn they_are_kept_until_the_next_boot() {
         let scratch = Scratch::new();
         let folder = Folder::at(scratch.dir()).unwrap();
-        let found = || Some(KernelFields { thread_pointer: 1, mm: 20, start_stack: 300 });
+        let found =
+            || Some(KernelFields { thread_pointer: 1, mm: 20, start_stack: 300, pid: 4, tgid: 8 });
         assert_eq!(KernelFields::kept_in(&folder, "first\n", found), found());
         assert_eq!(KernelFields::kept_in(&folder, "first\n", || None), found());
         assert_eq!(KernelFields::kept_in(&folder, "second\n", || None), None);

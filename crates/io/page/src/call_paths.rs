@@ -1,0 +1,109 @@
+//! The critical paths of the slowest spans and calls, which the page draws when one of those is chosen.
+
+use crate::budget::Budget;
+use crate::lanes::Lanes;
+use crate::notable::Notable;
+use crate::series::{RowKey, Series};
+use crate::stacks::NOWHERE;
+use crate::tables::Table;
+use rustc_hash::FxHashMap;
+use tracewright_analysis::{PathReader, Piece, Selection, Stint};
+use tracewright_recording::{Recording, StackId};
+
+/// How many spans and calls get a path,
+const MOST_PATHS: usize = 1000;
+/// unless those before have had this many pieces.
+const MOST_PIECES: usize = 3_000_000;
+/// The part of a table's rows that one path may take, as one in this many.
+const PARTS_OF_TABLE: usize = 250;
+
+pub struct CallPaths<'a> {
+    reader: PathReader<'a>,
+    /// The whole run is path 0, if it is what the metric is of. The calls count from 1.
+    whole_run: Option<Stint>,
+    calls: Vec<Stint>,
+    /// The number of each call's path, by its place among the selected entries.
+    numbers: FxHashMap<u64, u32>,
+}
+
+impl<'a> CallPaths<'a> {
+    /// Picks the calls, and shows `survey` the pieces of their paths.
+    pub fn of(
+        recording: &'a Recording,
+        selection: &'a Selection,
+        notable: &Notable,
+        mut survey: impl FnMut(Piece),
+    ) -> Self {
+        let reader = PathReader::new(recording, selection);
+        let whole_run = reader.whole_run().filter(|_| !selection.selects_during());
+        let mut calls = Vec::new();
+        let mut numbers = FxHashMap::default();
+        let mut pieces = 0;
+        for (ordinal, stint) in notable.slowest() {
+            if calls.len() == MOST_PATHS || pieces > MOST_PIECES {
+                break;
+            }
+            numbers.entry(ordinal).or_insert_with(|| {
+                reader.pieces(vec![stint], |piece| {
+                    pieces += 1;
+                    survey(piece);
+                });
+                calls.push(stint);
+                calls.len() as u32
+            });
+        }
+        Self { reader, whole_run, calls, numbers }
+    }
+
+    /// The number of an entry's path, or 0 if it has none.
+    pub fn number_of(&self, ordinal: u64) -> u32 {
+        self.numbers.get(&ordinal).copied().unwrap_or(0)
+    }
+
+    /// Adds the stretches that the timeline draws, and the pieces that the flame graph adds up. A row's key is
+    /// its path's number, and its mark is its state.
+    fn fill(
+        &self,
+        [stretches, pieces]: &mut [Series; 2],
+        lanes: &Lanes,
+        stack_rows: &FxHashMap<StackId, u32>,
+        budget: Budget,
+    ) {
+        let most_rows = budget.records.div_ceil(PARTS_OF_TABLE);
+        let calls = (1..).zip(self.calls.iter().copied());
+        for (number, stint) in self.whole_run.map(|run| (0, run)).into_iter().chain(calls) {
+            let add = |series: &mut Series, piece: Piece, stack| {
+                let lane = lanes.index_of(piece.thread);
+                let key =
+                    RowKey { lane, key: number, stack, mark: piece.state as u32, waiter: NOWHERE };
+                series.add(key, piece.start..piece.end, piece.time);
+            };
+            let mut own = Series::new(
+                if number == 0 { budget.records / 10 } else { most_rows },
+                stint.duration(),
+            );
+            self.reader.stretches(stint, |piece| add(&mut own, piece, NOWHERE));
+            stretches.append(own);
+            if number > 0 {
+                let mut own = Series::new(most_rows, stint.duration());
+                self.reader.pieces(vec![stint], |piece| {
+                    add(&mut own, piece, stack_rows.get(&piece.stack).copied().unwrap_or(NOWHERE));
+                });
+                pieces.append(own);
+            }
+        }
+    }
+}
+
+/// The tables of paths, by the names that the scripts know them by. They are empty without `paths`.
+pub fn tables(
+    paths: Option<&CallPaths>,
+    lanes: &Lanes,
+    stack_rows: &FxHashMap<StackId, u32>,
+    budget: Budget,
+) -> [(String, Table); 2] {
+    let mut series = [Series::new(usize::MAX, 0), Series::new(usize::MAX, 0)];
+    paths.into_iter().for_each(|paths| paths.fill(&mut series, lanes, stack_rows, budget));
+    let [stretches, pieces] = series.map(|series| series.into_table("pieces of paths"));
+    [("pathStretches".into(), stretches), ("pathPieces".into(), pieces)]
+}
