@@ -18,6 +18,7 @@ pub fn prepare() -> Result<()> {
         old_glibc::ensure()?;
     }
     nextest::ensure()?;
+    tracewright_testkit::Errands::RELEASE.build();
     consumers::ensure()
 }
 

@@ -186,6 +186,20 @@ async fn chain() {
     spawn(request()).await.unwrap();
 }
 
+/// `--calls` cannot time a future, so this stands for a request that is sent from a plain thread.
+#[inline(never)]
+fn ask(runtime: &tokio::runtime::Handle) {
+    let (answer, answered) = oneshot::channel();
+    runtime.spawn(pricing(answer));
+    answered.blocking_recv().unwrap();
+}
+
+async fn asked() {
+    spawn(bystander());
+    let runtime = tokio::runtime::Handle::current();
+    spawn_blocking(move || ask(&runtime)).await.unwrap();
+}
+
 async fn short(number: u64) {
     black_box(number);
 }
@@ -215,7 +229,7 @@ async fn stuck() {
     .unwrap();
 }
 
-/// Runs until it is killed, or for so many milliseconds.
+/// Runs for so many milliseconds.
 async fn service(time: u64) {
     spawn(bystander());
     println!("ready");
@@ -248,6 +262,7 @@ fn main() {
             "blocker" => blocker(count).await,
             "kinds" => kinds().await,
             "chain" => chain().await,
+            "asked" => asked().await,
             "many" => many(count).await,
             "polls" => polls(count).await,
             "stuck" => stuck().await,

@@ -7,11 +7,13 @@
 
 mod browser;
 mod command;
+mod errands;
 mod lttng;
 mod scratch;
 
 pub use browser::Browser;
 pub use command::{Finished, run, run_ok};
+pub use errands::Errands;
 pub use lttng::LttngDaemon;
 pub use scratch::Scratch;
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use std::path::PathBuf;
 use std::process::Command;
 use tracewright_relay::{Tree, Wire};
-use tracewright_testkit::workspace_root;
+use tracewright_testkit::{program, tools_dir, workspace_root};
 
 pub const RELAY: &str = "tracewright-relay";
 
@@ -48,6 +48,13 @@ pub fn build<const N: usize>(arch: &Arch, args: &[&str], names: [&str; N]) -> Re
     };
     let paths = names.into_iter().map(executable).collect::<Result<Vec<_>>>()?;
     Ok(paths.try_into().expect("each name has a path"))
+}
+
+/// The tokio program that the tests of `--tasks` run.
+pub fn errands(arch: &Arch) -> Result<PathBuf> {
+    let manifest = format!("--manifest-path={}", program("tasks/Cargo.toml").display());
+    let folder = format!("--target-dir={}", tools_dir().join("errands/guests").display());
+    build(arch, &["--release", "--locked", &manifest, &folder], ["errands"]).map(|[built]| built)
 }
 
 /// The guest's side, kept so that a boot need not wait for Cargo's lock.

@@ -101,7 +101,11 @@ fn test(arch: &'static Arch, args: &[impl AsRef<str>]) -> Result<u8> {
     let paths = [&runner, &tests].map(|path| quote(&path.to_string_lossy()));
     let words: Vec<_> =
         paths.into_iter().chain(args.iter().map(|arg| quote(arg.as_ref()))).collect();
-    let status = boot(arch, Some(&[&tracewright, &tests]), &words.join(" "))?;
+    let needs_tokio = args.iter().any(|arg| arg.as_ref().starts_with("tasks::"));
+    let errands = needs_tokio.then(|| cross::errands(arch)).transpose()?;
+    let programs = [&tracewright, &tests].into_iter().chain(&errands);
+    let programs: Vec<_> = programs.map(PathBuf::as_path).collect();
+    let status = boot(arch, Some(&programs), &words.join(" "))?;
     if args.iter().any(|arg| arg.as_ref() == compare_with_host::SCENARIO) {
         compare_with_host::compare(&results(arch).join("out"))?;
     }

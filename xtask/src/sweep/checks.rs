@@ -30,6 +30,17 @@ pub fn compare(plain: &Behaviour, traced: &Behaviour) -> Result<()> {
     Ok(())
 }
 
+/// What stands for the recording, if `--tasks` has said that the program has no tokio, and has not run it.
+pub fn refusal(way: &Way, traced: &Behaviour) -> Option<TraceSummary> {
+    let message = traced.stderr.lines().next()?.strip_prefix("error: ")?;
+    let is_refused = way.args.iter().any(|arg| arg == "--tasks")
+        && message.ends_with("has no tokio")
+        && !traced.status.success()
+        && traced.stdout.is_empty();
+    let warnings = vec![message.into()];
+    is_refused.then_some(TraceSummary { programs: BTreeSet::new(), warnings, timed_calls: 0 })
+}
+
 fn compare_text(what: &str, plain: &[u8], traced: &[u8]) -> Result<()> {
     if plain == traced {
         return Ok(());

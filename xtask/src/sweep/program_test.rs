@@ -122,6 +122,9 @@ impl<'a> ProgramTest<'a> {
                 Mode::Launched => {
                     let traced = Tracee::start(sandbox, self.program, mode, &trial::launcher(way))?
                         .finish()?;
+                    if let Some(refusal) = checks::refusal(way, &traced) {
+                        return Ok(refusal);
+                    }
                     let notices = traced.stderr.clone();
                     (traced, notices)
                 }

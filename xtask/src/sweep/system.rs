@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use tracewright_testkit::Errands;
 
 /// What every Debian has and no package asks for, and what the sweep itself runs.
 const BASE: &str = "bash coreutils dash diffutils findutils grep gzip libc-bin libgcc-s1 \
@@ -56,8 +57,12 @@ impl System {
                 sources.insert(fs::read(entry.path())?);
             }
         }
+        // Debian has no tokio program with symbols, so the host builds one.
+        let errands = script.contains("$BUILT/errands").then(|| Errands::RELEASE.build());
+        sources.extend(errands.as_ref().map(fs::read).transpose()?);
         let cache_key = (&self.root, &script, sources);
         cache::folder("sweep", &program.script.replace('/', "-"), cache_key, |built| {
+            errands.map(|errands| fs::copy(errands, built.join("errands"))).transpose()?;
             let mounts = Mounts { built_access: Access::Writable, ..self.mounts(built) };
             Sandbox::run(&mounts, User::Root, |sandbox| {
                 let mut setup = sandbox.command(&catalogue::call(&program.script, "setup"));

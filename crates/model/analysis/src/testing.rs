@@ -38,9 +38,14 @@ pub struct Builder {
 
 impl Builder {
     pub fn new() -> Self {
+        Self::with(Info::default())
+    }
+
+    /// Like [`Self::new`], with further sources.
+    pub fn with(info: Info) -> Self {
         let file = tempfile::tempfile().unwrap();
         let mut writer = Writer::new(file.try_clone().unwrap()).unwrap();
-        writer.describe(&Info { sample_period: Some(1), ..Info::default() });
+        writer.describe(&Info { sample_period: Some(1), ..info });
         let origin = Origin::FirstUsed(StackId::empty(StackEnd::NotRecorded));
         writer.intern_lock(Lock { kind: LockKind::Mutex, origin });
         writer.record(&record(0, MAIN, Body::Rename { comm: "main" }));

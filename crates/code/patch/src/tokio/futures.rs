@@ -87,32 +87,59 @@ fn is_harness(name: &str) -> bool {
     name.trim_start_matches('<').starts_with("tokio::runtime::task::")
 }
 
-/// The function that drops such a task.
-pub(super) fn drop_glue(vtable: &Vtable, functions: &Functions, survey: &Survey) -> Option<usize> {
-    let mut all = reached(vtable.dealloc, functions, survey, is_harness).into_iter();
-    all.find(|&it| names_of(functions, it).any(|name| held_future(name).is_some()))
+/// The functions that drop such a task. Its poll is not looked into, as that may drop the tasks that it spawns.
+pub(super) fn drop_glue(vtable: &Vtable, functions: &Functions, survey: &Survey) -> Vec<usize> {
+    let starts = [vtable.dealloc, vtable.shutdown].into_iter();
+    let all = starts.flat_map(|start| reached(start, functions, survey, is_harness));
+    all.filter(|&it| names_of(functions, it).any(|name| held_future(name).is_some())).collect()
 }
 
-/// The types that the symbols of its poll name or, if they name none, those of its drop glue.
-fn candidates<'a>(vtable: &Vtable, functions: &'a Functions) -> (BTreeSet<&'a str>, bool) {
-    let own = names_of(functions, vtable.poll).filter_map(|it| argument_after(it, "::poll::<"));
-    let own: BTreeSet<_> = own.collect();
-    if !own.is_empty() {
-        return (own, true);
-    }
-    let glue = vtable.drop_glue.into_iter().flat_map(|glue| names_of(functions, glue));
-    (glue.filter_map(held_future).collect(), false)
+/// The names of the functions that its poll gets to.
+fn polled<'a>(vtable: &Vtable, functions: &'a Functions, survey: &Survey) -> BTreeSet<&'a str> {
+    let all = reached(vtable.poll, functions, survey, is_harness).into_iter();
+    all.flat_map(|it| names_of(functions, it)).collect()
 }
 
-/// Whether its future is a `Pin<Box<dyn Future>>`.
-pub(super) fn is_boxed(vtable: &Vtable, functions: &Functions) -> bool {
-    let (types, _) = candidates(vtable, functions);
-    let is_dynamic =
-        |it: &&str| it.starts_with("core::pin::Pin<") && unwrapped(it).starts_with("dyn ");
-    !types.is_empty() && types.iter().all(is_dynamic)
+/// The types that symbols give for a vtable's future.
+#[derive(Default)]
+struct Candidates<'a> {
+    types: BTreeSet<&'a str>,
+    /// The vtables of other futures that have the same symbols.
+    rivals: Vec<&'a Vtable>,
 }
 
 impl Tokio {
+    /// The types that the symbols of its poll name or, if they name none, those of the glue that has the fewest
+    /// rivals.
+    fn candidates<'a>(&'a self, vtable: &Vtable, functions: &'a Functions) -> Candidates<'a> {
+        let own = names_of(functions, vtable.poll).filter_map(|it| argument_after(it, "::poll::<"));
+        let types: BTreeSet<_> = own.collect();
+        if !types.is_empty() {
+            return Candidates { types, rivals: Vec::new() };
+        }
+        let of_glue = |&glue: &usize| {
+            let users = self.vtables.values().filter(|it| it.drop_glue.contains(&glue));
+            let others: Vec<_> = users.filter(|it| it.poll != vtable.poll).collect();
+            // One future has a vtable for each of the two runtimes, and a stage's glue may serve both.
+            let is_twin = matches!(others[..], [other] if other.schedule != vtable.schedule);
+            let names_scheduler = names_of(functions, glue).any(|it| it.contains(HOLDERS[0]));
+            let rivals = if is_twin && !names_scheduler { Vec::new() } else { others };
+            let types = names_of(functions, glue).filter_map(held_future).collect();
+            (!names_scheduler, Candidates { types, rivals })
+        };
+        let all = vtable.drop_glue.iter().map(of_glue);
+        let best = all.min_by_key(|(is_vague, it)| (it.rivals.len(), it.types.len(), *is_vague));
+        best.map(|(_, candidates)| candidates).unwrap_or_default()
+    }
+
+    /// Whether its future is a `Pin<Box<dyn Future>>`.
+    pub(super) fn is_boxed(&self, vtable: &Vtable, functions: &Functions) -> bool {
+        let Candidates { types, rivals } = self.candidates(vtable, functions);
+        let is_dynamic =
+            |it: &&str| it.starts_with("core::pin::Pin<") && unwrapped(it).starts_with("dyn ");
+        types.len() > rivals.len() && types.iter().all(is_dynamic)
+    }
+
     /// Describes the future of a task for which the hooked `function` was called. `table` is the address of the
     /// task's vtable or, for a boxed future, of the box's. `declared_name` reads DWARF, which is slow.
     pub fn future(
@@ -124,10 +151,11 @@ impl Tokio {
     ) -> Option<FutureType> {
         let is_its = |it: &&Vtable| it.poll == function || it.shutdown == function;
         let Some(vtable) = self.vtables.get(&table).filter(is_its) else {
-            let vtable = self.vtables.values().find(is_its).filter(|it| is_boxed(it, functions))?;
-            let name = self
-                .boxed_future(table, functions)
-                .or_else(|| candidates(vtable, functions).0.first().map(|it| unwrapped(it).into()));
+            let vtable =
+                self.vtables.values().find(is_its).filter(|it| self.is_boxed(it, functions))?;
+            let of_box =
+                || self.candidates(vtable, functions).types.first().map(|it| unwrapped(it).into());
+            let name = self.boxed_future(table, functions).or_else(of_box);
             return Some(FutureType {
                 name,
                 is_certain: true,
@@ -135,31 +163,32 @@ impl Tokio {
                 is_worker: false,
             });
         };
-        let (types, are_own) = candidates(vtable, functions);
+        let Candidates { mut types, rivals } = self.candidates(vtable, functions);
         let alike = self.vtables.values().filter(|it| it.schedule == vtable.schedule);
-        let is_blocking = alike
-            .clone()
-            .any(|it| candidates(it, functions).0.iter().any(|it| it.contains("::BlockingTask<")));
-        let sharers = alike.filter(|it| it.drop_glue == vtable.drop_glue && it.poll != vtable.poll);
-        let sharers = if are_own { 0 } else { sharers.count() };
-        let polled = reached(vtable.poll, functions, survey, is_harness);
-        let polled: BTreeSet<_> =
-            polled.into_iter().flat_map(|it| names_of(functions, it)).collect();
+        let mut of_alike = alike.flat_map(|it| self.candidates(it, functions).types);
+        let is_blocking = of_alike.any(|it| it.contains("::BlockingTask<"));
+        // Link-time optimisation drops the names of the functions that it merges.
+        let is_complete = types.len() > rivals.len();
+        let own = polled(vtable, functions, survey);
+        let theirs: Vec<_> = rivals.iter().map(|it| polled(it, functions, survey)).collect();
+        let pollers = |it: &str| theirs.iter().filter(|all| all.contains(unwrapped(it))).count();
+        let is_polled = |it: &str| own.contains(unwrapped(it));
+        // A future that one rival alone polls is that rival's.
+        types.retain(|it| is_polled(it) || pollers(it) != 1);
         let declared = || {
             let address = ElfAddress(functions.all[vtable.poll].address);
             let name = declared_name(address)?;
             argument_after(&name, "poll<").map(str::to_owned)
         };
-        let certain = only(types.iter().filter(|_| sharers == 0))
-            .or_else(|| only(types.iter().filter(|it| polled.contains(unwrapped(it)))))
+        let certain = only(types.iter().filter(|_| is_complete))
+            .or_else(|| only(types.iter().filter(|it| is_polled(it) && pollers(it) == 0)))
             .map(|&it| it.to_owned())
             .or_else(declared);
         let is_runtimes = |name: &&str| name.contains("scheduler::multi_thread::worker::");
         let is_worker = is_blocking
             && (types.iter().chain(&certain.as_deref()).any(is_runtimes)
-                || polled.iter().any(|name| name.ends_with("multi_thread::worker::run")));
-        // Link-time optimisation drops the names of the functions that it merges.
-        let listed = (types.len() > sharers).then(|| {
+                || own.iter().any(|name| name.ends_with("multi_thread::worker::run")));
+        let listed = (is_complete && !types.is_empty()).then(|| {
             let all: Vec<_> = types.iter().map(|it| unwrapped(it)).collect();
             format!("one of {}", all.join(" or "))
         });

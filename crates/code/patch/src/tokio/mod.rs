@@ -17,12 +17,14 @@ use tracewright_channel::tasks::{Operation, vtable};
 const POLL: &str = "tokio::runtime::task::raw::poll";
 const NEXT_ID: &str = "tokio::runtime::task::id::Id::next::NEXT_ID";
 /// The hooks that need nothing but their function's name.
-const BY_NAME: [(&str, Operation); 7] = [
+const BY_NAME: [(&str, Operation); 9] = [
     ("tokio::runtime::task::waker::wake_by_val", Operation::Wake),
     ("tokio::runtime::task::waker::wake_by_ref", Operation::Wake),
     ("tokio::runtime::scheduler::defer::Defer::defer", Operation::Yield),
     ("tokio::util::wake::wake_arc_raw", Operation::WakeBlockOn),
     ("tokio::util::wake::wake_by_ref_arc_raw", Operation::WakeBlockOn),
+    ("tokio::runtime::scheduler::current_thread::wake_by_val", Operation::WakeBlockOn),
+    ("tokio::runtime::scheduler::current_thread::wake_by_ref", Operation::WakeBlockOn),
     ("tokio::runtime::park::wake", Operation::WakeBlockOn),
     ("tokio::runtime::park::wake_by_ref", Operation::WakeBlockOn),
 ];
@@ -47,8 +49,8 @@ struct Vtable {
     shutdown: usize,
     /// `tokio_unstable` puts a word between a task's id and its future.
     has_location: bool,
-    /// The function whose symbols have the future's type, if there is one.
-    drop_glue: Option<usize>,
+    /// The functions that drop such a task, whose symbols have the future's type.
+    drop_glue: Vec<usize>,
 }
 
 /// What a module has of tokio.
@@ -82,7 +84,7 @@ impl Vtable {
             dealloc: function(vtable::DEALLOC)?,
             shutdown: function(vtable::SHUTDOWN)?,
             has_location: word(vtable::ID_OFFSET + 1) == Some(id + 8),
-            drop_glue: None,
+            drop_glue: Vec::new(),
         })
     }
 }
@@ -133,7 +135,7 @@ impl Tokio {
         for vtable in self.vtables.values() {
             // The future starts with its stage's tag, and a box with its data.
             let words = 3 + u8::from(vtable.has_location);
-            let boxed_at = if futures::is_boxed(vtable, functions) { words } else { 0 };
+            let boxed_at = if self.is_boxed(vtable, functions) { words } else { 0 };
             for (function, operation) in
                 [(vtable.poll, Operation::Poll), (vtable.shutdown, Operation::Cancel)]
             {

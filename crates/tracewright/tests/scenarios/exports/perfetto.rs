@@ -151,3 +151,46 @@ fn calls_that_overlap_or_never_end_keep_their_times() {
     assert_eq!(last["arguments"], json!([{"name": "end", "string_value": "unfinished"}]));
     assert_are_slices(&play(&lab, &format!("--since {}ns", leaves[0]["time"])), &leaves, "name");
 }
+
+/// For each flow, the names of the events at its start and at its end, and their times.
+fn flows(lab: &Lab) -> Vec<[(Value, u64); 2]> {
+    lab.sh("tracewright export --format perfetto -o out");
+    let trace = python(lab, DECODE, "out");
+    let mut names = HashMap::new();
+    let mut starts = HashMap::new();
+    let mut flows = Vec::new();
+    for packet in items(&trace["packet"]) {
+        names.extend(
+            items(&packet["interned_data"]["event_names"])
+                .iter()
+                .map(|it| (&it["iid"], &it["name"])),
+        );
+        let event = &packet["track_event"];
+        let end = || (names[&event["name_iid"]].clone(), integer(&packet["timestamp"]));
+        starts.extend(items(&event["flow_ids"]).iter().map(|id| (id, end())));
+        flows.extend(
+            items(&event["terminating_flow_ids"])
+                .iter()
+                .map(|id| [starts.remove(id).unwrap(), end()]),
+        );
+    }
+    assert!(starts.is_empty() && flows.iter().all(|[start, end]| start.1 <= end.1));
+    flows
+}
+
+#[test]
+fn wake_ups_are_flows_and_each_task_is_a_track() {
+    let lab = crate::tasks::lab();
+    lab.sh("tracewright record --tasks -- ./errands chain multi");
+    let flows = flows(&lab);
+    let sleeps = lab.records("sleep", "").into_iter().filter(|it| it["woken_by"] == "thread");
+    let woken = flows.iter().filter(|[_, end]| end.0 == "woken").map(|[_, end]| end.1);
+    assert_eq!(Vec::from_iter(woken), Vec::from_iter(sleeps.map(|it| number(&it["time"]))));
+    let pricing = "errands::pricing::{{closure}}";
+    let rousers = flows.iter().filter(|[_, end]| end.0 == pricing).map(|[start, _]| &start.0);
+    assert_eq!(Vec::from_iter(rousers), ["spawn", "wake"]);
+
+    let polls = play(&lab, "").slices.into_iter().filter(|it| it["name"] == pricing);
+    let running: u64 = polls.map(|it| number(&it["duration"])).sum();
+    assert_eq!(lab.report("--view tasks").row("name", pricing)["running_ns"], running);
+}

@@ -6,6 +6,7 @@ mod links;
 mod long_tier;
 mod memory;
 mod opening;
+mod paths;
 mod shaping;
 mod shop;
 mod using;
