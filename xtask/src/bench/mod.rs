@@ -2,6 +2,7 @@
 
 mod calls;
 mod cpython;
+mod critical;
 mod emitter;
 mod events;
 mod heap;
@@ -23,6 +24,7 @@ mod stacks;
 mod start;
 mod syscalls;
 mod table;
+mod tasks;
 mod verdict;
 mod views;
 mod watching;
@@ -48,6 +50,9 @@ const ALL: &[Benchmark] = &[
     calls::CALLS,
     stacks::STACKS,
     stacks::OFF_CPU,
+    critical::WAKERS,
+    critical::PATH,
+    tasks::BENCHMARK,
     scripts::SCRIPTS,
     locks::BENCHMARK,
     page::BENCHMARK,

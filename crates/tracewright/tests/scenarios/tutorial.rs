@@ -51,6 +51,12 @@ fn the_tutorials_commands_find_the_cause_and_confirm_the_fix() {
     let lab = Lab::new();
     let steps = follow_the_tutorial(&lab);
 
+    let path = output_of(&steps, "--view critical");
+    assert!(
+        path.lines().any(|line| line.contains("sleeping") && line.contains("ask_supplier")),
+        "{path}"
+    );
+
     // The CPU profile points at the wrong function, and says that it does not explain the run.
     let profile = output_of(&steps, "record -- ./shop");
     assert!(first_row(profile, "  function").contains("compute_price"), "{profile}");

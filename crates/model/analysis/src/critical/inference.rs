@@ -1,4 +1,5 @@
-//! Who has ended a sleep, where the kernel may not say: a lock's holder, or a thread or child that exited.
+//! Who has ended a sleep, where the kernel may not say: a lock's holder, a thread or child that exited, or
+//! the clock.
 
 use super::history::{Cause, History, SleepEnd, Stop};
 use rustc_hash::FxHashMap;
@@ -6,10 +7,8 @@ use tracewright_recording::{Body, Record, Recording, StackId, State, Thread};
 
 /// An exit ends a wait for it within this many nanoseconds, which include the wait for a CPU.
 const LONGEST_DELAY: u64 = 10_000_000;
-/// A stack that has one of these near its top is waiting for the clock.
-const TIMERS: [&str; 2] = ["sleep", "timerfd"];
-/// How many frames count as near the top.
-const TOP_FRAMES: usize = 3;
+/// A stack that ends in one of these is waiting for the clock.
+const TIMERS: [&str; 4] = ["sleep", "usleep", "nanosleep", "clock_nanosleep"];
 
 pub struct Inference<'a> {
     recording: &'a Recording,
@@ -37,11 +36,12 @@ impl<'a> Inference<'a> {
                 self.exits.insert(parent, (time, lane));
             }
             Body::StateInterval { state: State::Sleeping, .. } => {
-                if let Some(stop) = stops.last_mut()
-                    && let Some(&(exit, exited)) = self.exits.get(&thread.pid)
+                let Some(stop) = stops.last_mut() else { return };
+                if self.waits_for_the_clock(stop.stack) {
+                    stop.cause = Cause::Other(SleepEnd::Interrupt);
+                } else if let Some(&(exit, exited)) = self.exits.get(&thread.pid)
                     && (stop.start..=stop.woken).contains(&exit)
                     && stop.woken - exit <= LONGEST_DELAY
-                    && !self.waits_for_the_clock(stop.stack)
                 {
                     stop.woken = exit;
                     stop.cause = Cause::Waker(exited);
@@ -62,9 +62,9 @@ impl<'a> Inference<'a> {
     }
 
     fn waits_for_the_clock(&self, stack: StackId) -> bool {
-        let top = self.recording.locations(stack).take(TOP_FRAMES);
-        let mut names = top.map(|(_, at)| self.recording.names.function_name(at.function));
-        names.any(|name| TIMERS.iter().any(|timer| name.contains(timer)))
+        let innermost = self.recording.locations(stack).next();
+        innermost
+            .is_some_and(|(_, at)| TIMERS.contains(&self.recording.names.source_name(at.function)))
     }
 }
 

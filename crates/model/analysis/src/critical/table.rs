@@ -6,7 +6,6 @@ use crate::profile::Profile;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Duration;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{Recording, StackId, Thread, ThreadNames};
 
@@ -92,10 +91,7 @@ impl PathTable {
 
     pub(crate) fn warnings(&self, recording: &Recording) -> Vec<Diagnostic> {
         let whole = self.time_where(|_| true);
-        let part = |time| {
-            let micros = Duration::from_micros(time / 1000);
-            format!("{micros:.1?} ({}) of the critical path", percent(time, whole))
-        };
+        let part = |time| format!("{} of the critical path", percent(time, whole));
         let mut warnings = Vec::new();
         let unknown = self.time_in(PathState::Unknown);
         if !recording.info.has_off_cpu {

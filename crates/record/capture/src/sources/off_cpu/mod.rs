@@ -17,6 +17,9 @@ use tracewright_uprobe::Scope;
 use tracewright_uprobe::wake_ups::WakeUpTracer;
 use wakers::Wakers;
 
+/// With this variable set, wakers are left out, so that a benchmark can tell what they cost.
+const NO_WAKERS: &str = "TRACEWRIGHT_NO_WAKERS";
+
 /// Records sleeps and preemptions, from the kernel's context switches, and who ends each sleep.
 #[derive(Default)]
 pub struct OffCpuSource {
@@ -35,7 +38,7 @@ impl OffCpuSource {
 
 impl Source for OffCpuSource {
     fn request(&mut self, needs: &mut Needs, _: &mut Info) {
-        self.traces_wakers = WakeUpTracer::is_supported();
+        self.traces_wakers = WakeUpTracer::is_supported() && std::env::var_os(NO_WAKERS).is_none();
         needs.context_switches = true;
         // A process that enters a cgroup from elsewhere is not in the tracer's scope.
         needs.wake_ups = !self.traces_wakers || needs.is_wide;
