@@ -97,7 +97,7 @@ fn a_check_fails_above_its_limit_and_where_it_cannot_judge() {
     );
     lab.fails(&check("locks.twr"), 1, &["it has no locks, and the recording has locks"]);
     lab.fails(&check("--fail-above=-1"), 2, &["0 or more"]);
-    lab.fails(&check("--view threads"), 2, &["cannot be compared", "modules and locks"]);
+    lab.fails(&check("--view threads"), 2, &["cannot be compared", "locks, events and syscalls"]);
     lab.fails("tracewright report --fail-above 5", 2, &["--baseline"]);
     lab.fails("tracewright report --baseline absent.twr", 1, &["absent.twr"]);
     lab.fails("tracewright view --baseline old.twr -o old.twr", 1, &["it is the recording"]);

@@ -59,7 +59,7 @@ fn each_side_can_be_several_runs() {
     let all = p99("new-1 --baseline old-1 --baseline old-2 old-3");
     assert_eq!([&all["baseline_p99_ns"], &all["p99_noise_ns"]], [each[1], each[2] - each[0]]);
     // One of the baseline's own runs had such a tail.
-    lab.sh(&format!("tracewright report new-1 --baseline old-* new-2 {limit}"));
+    lab.sh(&format!("tracewright report new-1 --baseline old-* new-1 {limit}"));
     lab.fails("tracewright report new-* --baseline old-1 --view tree", 2, &["several runs"]);
 }
 

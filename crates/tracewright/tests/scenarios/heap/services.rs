@@ -40,7 +40,8 @@ fn a_leak_is_the_top_row() {
 fn each_file_of_a_long_recording_has_the_blocks_of_those_before() {
     let lab = with("server");
     let mut server = lab.start("./server");
-    let recorder = record(&lab, "", server.pid(), "--heap-every 1 --rotate 200ms");
+    // A fast machine makes the first burst before the recorder has taught the agent any stack.
+    let recorder = record(&lab, "", server.pid(), "--heap-every 1 --rotate 200ms --on-full wait");
     for _ in 0..2 {
         server.tell("5000");
         let files = lab.sh("ls | grep -c twr").stdout;
