@@ -94,7 +94,9 @@ function showDetails() {
     make("span", "muted", `at ${moment(listed.start[row])} ${facts.filter(Boolean).join(", ")}`),
     make("span", "", data.fields[row]),
     make("span", "muted", stack.join(" ← ")),
-    ...(listed.path[row] ? [makeButton("Show its critical path's stacks", () => change({ tab: "flame" }))] : []),
+    ...(listed.path[row]
+      ? [makeButton("Show its critical path's stacks", () => change({ tab: "flame" }))]
+      : []),
   );
 }
 

@@ -20,7 +20,10 @@ function shownRows() {
   const path = shownPath();
   if (latest.path !== path) {
     const rows = [...stretches.key.keys()].filter((row) => stretches.key[row] === path);
-    latest = { path, rows: rows.sort((one, other) => stretches.start[one] - stretches.start[other]) };
+    latest = {
+      path,
+      rows: rows.sort((one, other) => stretches.start[one] - stretches.start[other]),
+    };
   }
   return latest.rows;
 }
@@ -71,7 +74,9 @@ export function drawPath(pen, lane, y) {
 export function callWithPath(slice) {
   const row = listed.path.findIndex(
     (path, row) =>
-      path > 0 && listed.start[row] === slices.start[slice] && listed.key[row] === slices.key[slice],
+      path > 0 &&
+      listed.start[row] === slices.start[slice] &&
+      listed.key[row] === slices.key[slice],
   );
   return row < 0 ? null : row;
 }

@@ -20,9 +20,9 @@ pub struct KernelFields {
     pub mm: u32,
     /// In `mm_struct`.
     pub start_stack: u32,
-    /// In `task_struct`. That is the thread's id, and the next is its process's.
+    /// The thread's id, in `task_struct`.
     pub pid: u32,
-    /// In `task_struct`.
+    /// Its process's id, in `task_struct`.
     pub tgid: u32,
 }
 

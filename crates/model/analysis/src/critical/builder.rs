@@ -7,6 +7,7 @@ use super::inference::Inference;
 use crate::during::Stint;
 use crate::polls::{OpenPolls, Poll, Track};
 use crate::schedule::{Pause, Rouser, Schedule, Turn};
+use rustc_hash::FxHashSet;
 use tracewright_recording::{
     Body, LossSource, Record, Recording, StackEnd, StackId, State, TaskKind, TaskStep, Thread,
     Waker,
@@ -38,6 +39,8 @@ pub struct HistoryBuilder<'a> {
     /// For each lane, whether it has woken the future of a `block_on` since its last sleep.
     has_woken_block_on: Vec<bool>,
     root: Option<Root>,
+    /// The processes that were running as the file began.
+    attached: FxHashSet<u32>,
     /// Whether a flight recorder has dropped older records, and no switch has been seen yet.
     is_overwritten: bool,
 }
@@ -59,6 +62,7 @@ impl<'a> HistoryBuilder<'a> {
             task_indices: Vec::new(),
             has_woken_block_on: Vec::new(),
             root: None,
+            attached: FxHashSet::default(),
             is_overwritten: recording.counts().is_some_and(|counts| counts.overwritten > 0),
         }
     }
@@ -95,6 +99,7 @@ impl<'a> HistoryBuilder<'a> {
                 let cause = Cause::Creator(self.lane_at(parent, time));
                 self.add_stop(lane, [time; 3], StackId::empty(StackEnd::Complete), cause);
             }
+            Body::Attach { .. } => _ = self.attached.insert(thread.pid),
             // An exiting thread goes on a little, and wakes those who wait for it.
             Body::Exit { .. } | Body::ThreadExit => self.lane(lane).known_until = u64::MAX,
             Body::Lost { source: LossSource::Switches, .. } => self.add_gap(time),
@@ -237,7 +242,7 @@ impl<'a> HistoryBuilder<'a> {
         let turn = turns.len() as u32;
         turns.push(TaskTurn { ready: pause.ready, start: poll.start, end: u64::MAX, lane, cause });
         // The workers of a running process began their loops before they could be seen to.
-        let is_attached = self.recording.info.command.is_empty();
+        let is_attached = self.attached.contains(&thread.pid);
         self.lane(lane).is_worker |=
             is_attached && !thread.is_main() && poll.async_task().is_some();
         self.end_part(lane, poll.start);

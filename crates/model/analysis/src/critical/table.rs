@@ -101,7 +101,10 @@ impl PathTable {
             ));
         } else if unknown > whole / (NOTABLE_PARTS * NOTABLE_PARTS) {
             warnings.push(Diagnostic::new(
-                format!("{} is unknown, as the records of that time were lost", part(unknown)),
+                format!(
+                    "{} is unknown, as its records were lost, or come after the file's end",
+                    part(unknown)
+                ),
                 "it may lead to other threads there, and so may what comes before it",
             ));
         }

@@ -32,6 +32,9 @@ const IN_TIMER: i16 = offset_of!(CpuState, in_timer) as i16;
 const SOFTIRQ: i16 = offset_of!(CpuState, softirq) as i16;
 const SENDER: i16 = offset_of!(CpuState, sender) as i16;
 
+/// Emits the code that a tracepoint runs on its CPU's state.
+type Update = fn(&mut Assembler);
+
 /// The state of each CPU, and the programs that update it.
 pub struct Interrupts {
     state: OwnedFd,
@@ -76,7 +79,7 @@ impl Interrupts {
     pub fn follow() -> io::Result<Self> {
         let state = bpf::create_map(MapSpec::PerCpuValue { size: size_of::<CpuState>() as u32 })?;
         // Exits come first, so that no entry goes without its own.
-        let programs: [(&CStr, fn(&mut Assembler)); 7] = [
+        let programs: [(&CStr, Update); 7] = [
             (c"irq_handler_exit", |code| set(code, IN_HANDLER, 0)),
             (c"hrtimer_expire_exit", |code| set(code, IN_TIMER, 0)),
             (c"softirq_exit", leave_softirq),

@@ -2,6 +2,7 @@
 
 use super::{lab_with, passes, time_in, time_where};
 use crate::lab::{Lab, Report, as_user, number};
+use serde_json::Value;
 use std::collections::HashMap;
 
 const STEPS: [&str; 5] = ["parse", "read_disk", "crunch", "format", "render"];
@@ -129,8 +130,12 @@ fn where_switches_were_lost_the_path_is_unknown() {
     // The recorder is this shell's parent, and falls behind while it is stopped.
     lab.sh("tracewright record --off-cpu -- sh -c 'kill -STOP $PPID; ./rally 200000; kill -CONT $PPID; ./rally 1000'");
     let path = lab.report("--view critical");
-    path.assert_warns("is unknown, as the records of that time were lost");
-    assert_eq!(path.rows[0]["state"], "unknown", "{path:#?}");
+    path.assert_warns("is unknown, as its records were lost");
+    // The shell's own sleep may have been recorded, but then its waker has not.
+    let is_open = |row: &Value| {
+        row["state"] == "unknown" || (row["state"] == "sleeping" && row["woken_by"].is_null())
+    };
+    assert!(time_where(&path, is_open) > whole(&path) / 2, "{path:#?}");
 }
 
 #[test]
