@@ -9,6 +9,8 @@ const DEVIATIONS: f64 = 2.5;
 /// A few calls are enough if they take this many times the limit, and there are at least [`FEW`].
 const FAR: f64 = 2.0;
 const FEW: u64 = 4;
+/// A burst of interrupts can add this many nanoseconds in all to the calls of any run.
+const HICCUP: u64 = 1_000_000;
 
 /// One name's totals in each run of one side. A run that lacks the name has empty ones.
 #[derive(Clone, Default)]
@@ -114,7 +116,8 @@ impl Latency {
         let usually_far = before.count_above(far) * after.count() / before.count();
         let are_far = new as f64 > far && after.count_above(far) >= FEW + 2 * usually_far;
         let has_many_runs = before.0.len().min(after.0.len()) as u64 >= FEW;
-        let is_real = are_apart && (are_many || are_far || has_many_runs);
+        let is_hiccup = after.count_above(allowed).saturating_mul(new - old) < HICCUP;
+        let is_real = are_apart && (has_many_runs || (!is_hiccup && (are_many || are_far)));
         Some(if is_real { Growth::Above } else { Growth::Noise })
     }
 }
@@ -123,11 +126,11 @@ impl Latency {
 mod tests {
     use super::*;
 
-    /// A run with so many calls of 1,000 ns, and so many of another duration.
+    /// A run with so many calls of 1,000 µs, and so many of another number of µs.
     fn run(quick: u64, (count, duration): (u64, u64)) -> EventTotals {
         let mut totals = EventTotals::default();
-        (0..quick).for_each(|_| totals.durations.add(1000));
-        (0..count).for_each(|_| totals.durations.add(duration));
+        (0..quick).for_each(|_| totals.durations.add(1_000_000));
+        (0..count).for_each(|_| totals.durations.add(duration * 1000));
         totals
     }
 
@@ -147,6 +150,17 @@ mod tests {
         assert_eq!(against_flat(run(196, (4, 9000))), Some(Growth::Above));
         assert_eq!(against_flat(run(190, (10, 1500))), Some(Growth::Above));
         assert_eq!(against_flat(run(0, (0, 0))), None);
+    }
+
+    #[test]
+    fn a_brief_burst_among_very_short_calls_is_noise() {
+        let short = |slow: u64| {
+            let mut totals = EventTotals::default();
+            (0..400).for_each(|call| totals.durations.add(if call < slow { 40_000 } else { 5000 }));
+            vec![totals]
+        };
+        assert_eq!(judge(short(0), short(12)), Some(Growth::Noise));
+        assert_eq!(judge(short(0), short(40)), Some(Growth::Above));
     }
 
     #[test]

@@ -5,13 +5,13 @@
 
 use super::{Tokio, Vtable};
 use crate::{Functions, Survey};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use tracewright_abi::ElfAddress;
 
 /// The types whose first argument is a task's future.
 const HOLDERS: [&str; 3] = ["task::core::Cell<", "task::core::Stage<", "task::core::CoreStage<"];
 /// The most functions that one search goes through.
-const MAX_REACHED: usize = 48;
+const MAX_REACHED: usize = 256;
 /// The word of a `dyn Future`'s vtable that is its `poll`.
 const DYNAMIC_POLL: u64 = 3;
 
@@ -63,23 +63,12 @@ fn held_future(name: &str) -> Option<&str> {
     HOLDERS.into_iter().find_map(|holder| argument_after(name, holder)).filter(|_| is_glue)
 }
 
-/// The function and those that it calls, nearest first. Only those that `goes_on` picks are looked into.
-fn reached(
-    function: usize,
-    functions: &Functions,
-    survey: &Survey,
-    goes_on: impl Fn(&str) -> bool,
-) -> Vec<usize> {
-    let mut reached = vec![function];
-    for next in 0..MAX_REACHED {
-        let Some(&caller) = reached.get(next) else { break };
-        if names_of(functions, caller).any(&goes_on) {
-            for callee in survey.callees(functions, caller) {
-                reached.extend((!reached.contains(&callee)).then_some(callee));
-            }
-        }
-    }
-    reached
+/// A module's code, as far as it shows what a vtable leads to.
+#[derive(Clone, Copy)]
+pub(super) struct CallGraph<'a> {
+    pub functions: &'a Functions,
+    pub survey: &'a Survey,
+    pub words: &'a BTreeMap<u64, u64>,
 }
 
 /// Whether a function is one of those through which tokio gets to a task's future.
@@ -87,17 +76,36 @@ fn is_harness(name: &str) -> bool {
     name.trim_start_matches('<').starts_with("tokio::runtime::task::")
 }
 
-/// The functions that drop such a task. Its poll is not looked into, as that may drop the tasks that it spawns.
-pub(super) fn drop_glue(vtable: &Vtable, functions: &Functions, survey: &Survey) -> Vec<usize> {
-    let starts = [vtable.dealloc, vtable.shutdown].into_iter();
-    let all = starts.flat_map(|start| reached(start, functions, survey, is_harness));
-    all.filter(|&it| names_of(functions, it).any(|name| held_future(name).is_some())).collect()
-}
+impl<'a> CallGraph<'a> {
+    /// The function and those that it calls, nearest first. Only tokio's own are looked into.
+    fn reached(self, function: usize) -> Vec<usize> {
+        let Self { functions, survey, words } = self;
+        let mut reached = vec![function];
+        for next in 0..MAX_REACHED {
+            let Some(&caller) = reached.get(next) else { break };
+            if names_of(functions, caller).any(is_harness) {
+                // A function of another crate, or one that is not optimised, is called through a slot.
+                let slots = survey.slots_read_by(functions, caller).into_iter();
+                let distant = slots.filter_map(|slot| functions.starting_at(*words.get(&slot)?));
+                for callee in survey.callees(functions, caller).into_iter().chain(distant) {
+                    reached.extend((!reached.contains(&callee)).then_some(callee));
+                }
+            }
+        }
+        reached
+    }
 
-/// The names of the functions that its poll gets to.
-fn polled<'a>(vtable: &Vtable, functions: &'a Functions, survey: &Survey) -> BTreeSet<&'a str> {
-    let all = reached(vtable.poll, functions, survey, is_harness).into_iter();
-    all.flat_map(|it| names_of(functions, it)).collect()
+    /// The functions that drop such a task. Its poll is not looked into, as that may drop the tasks that it spawns.
+    pub fn drop_glue(self, vtable: &Vtable) -> Vec<usize> {
+        let all = [vtable.dealloc, vtable.shutdown].into_iter().flat_map(|it| self.reached(it));
+        all.filter(|&it| names_of(self.functions, it).any(|name| held_future(name).is_some()))
+            .collect()
+    }
+
+    /// The names of the functions that its poll gets to.
+    fn polled(self, vtable: &Vtable) -> BTreeSet<&'a str> {
+        self.reached(vtable.poll).into_iter().flat_map(|it| names_of(self.functions, it)).collect()
+    }
 }
 
 /// The types that symbols give for a vtable's future.
@@ -169,8 +177,9 @@ impl Tokio {
         let is_blocking = of_alike.any(|it| it.contains("::BlockingTask<"));
         // Link-time optimisation drops the names of the functions that it merges.
         let is_complete = types.len() > rivals.len();
-        let own = polled(vtable, functions, survey);
-        let theirs: Vec<_> = rivals.iter().map(|it| polled(it, functions, survey)).collect();
+        let graph = CallGraph { functions, survey, words: &self.words };
+        let own = graph.polled(vtable);
+        let theirs: Vec<_> = rivals.iter().map(|it| graph.polled(it)).collect();
         let pollers = |it: &str| theirs.iter().filter(|all| all.contains(unwrapped(it))).count();
         let is_polled = |it: &str| own.contains(unwrapped(it));
         // A future that one rival alone polls is that rival's.

@@ -108,7 +108,8 @@ impl Tokio {
         for (&address, _) in words.iter().filter(|(_, word)| polls.contains(word)) {
             let mut vtable =
                 Vtable::read(address, &words, functions).ok_or(TokioAbsence::UnknownLayout)?;
-            vtable.drop_glue = futures::drop_glue(&vtable, functions, survey);
+            vtable.drop_glue =
+                futures::CallGraph { functions, survey, words: &words }.drop_glue(&vtable);
             vtables.insert(address, vtable);
         }
         if vtables.is_empty() {

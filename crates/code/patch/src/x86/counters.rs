@@ -1,4 +1,5 @@
-//! Finds the places that draw a number from an atomic counter, and check that it is not 0.
+//! Finds what code does with global words: where it draws a number from an atomic counter and checks that it is
+//! not 0, and which slots it reads.
 
 use super::referenced_address;
 use crate::{Functions, Survey};
@@ -40,6 +41,17 @@ impl Survey {
             }
         }
         found
+    }
+
+    /// The addresses of the words that a function calls through or loads. On other machines there are none.
+    pub(crate) fn slots_read_by(&self, functions: &Functions, function: usize) -> Vec<u64> {
+        if self.machine.is_some() {
+            return Vec::new();
+        }
+        let code = self.decode(functions.extent(function));
+        let reads =
+            code.filter(|it| it.is_ip_rel_memory_operand() && it.mnemonic() != Mnemonic::Lea);
+        reads.map(|it| it.ip_rel_memory_address()).collect()
     }
 }
 

@@ -114,12 +114,13 @@ fn call_shares(stacks: &[(Vec<&str>, usize)]) -> BTreeMap<String, f64> {
     shares
 }
 
-/// Both sample one run of the script, which takes a few seconds.
+/// Both sample one run of the script, which takes a few seconds. py-spy shares its CPU, since a stop
+/// from another CPU tends to take effect at a system call.
 fn compare_with_py_spy(script: &str) {
     let lab = Lab::new();
     lab.write("program.py", script);
     lab.sh(&format!(
-        "OPENBLAS_NUM_THREADS=1 tracewright record -- {} record -r 331 -f raw -o theirs -- {DEBIANS} program.py ||
+        "OPENBLAS_NUM_THREADS=1 tracewright record -- taskset -c 0 {} record -r 331 -f raw -o theirs -- {DEBIANS} program.py ||
              test -s theirs",
         py_spy().display()
     ));
@@ -175,7 +176,7 @@ fn openblas() {
 #[test]
 fn ffmpeg() {
     let lab = Lab::new();
-    lab.sh("tracewright record -F 4999 -- ffmpeg -v error -f lavfi -i testsrc2=s=640x480:d=8 \
+    lab.sh("tracewright record -F 4999 -- ffmpeg -v error -f lavfi -i testsrc2=s=640x480:d=30 \
                 -filter_threads 1 -vf scale=800:600 -threads 1 -c:v libx264 -f null -");
     for module in ["libx264*", "libswscale*"] {
         assert_reaches(&lab, module, "__libc_start_call_main");

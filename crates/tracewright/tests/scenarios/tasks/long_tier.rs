@@ -31,20 +31,16 @@ fn each_version_of_the_last_two_years() {
 }
 
 #[test]
-fn with_link_time_optimisation_or_tokio_unstable() {
+fn with_link_time_optimisation_for_size_or_with_tokio_unstable() {
     check(Errands { name: "lto", profile: "lto", ..PLAIN });
+    check(Errands { name: "small", flags: "-Copt-level=z", ..PLAIN });
     check(Errands { name: "unstable", flags: "--cfg tokio_unstable", ..PLAIN });
 }
 
 #[test]
-fn debug_information_or_v0_symbols_name_every_future() {
+fn no_optimisation_debug_information_or_v0_symbols_name_every_future() {
     assert_eq!(
-        check(Errands {
-            name: "debug",
-            profile: "dev",
-            flags: "-Copt-level=0 -Cdebuginfo=2",
-            ..PLAIN
-        }),
+        check(Errands { name: "debug", profile: "dev", flags: "-Copt-level=0", ..PLAIN }),
         0
     );
     assert_eq!(
