@@ -30,13 +30,11 @@ pub fn compare(plain: &Behaviour, traced: &Behaviour) -> Result<()> {
     Ok(())
 }
 
-/// What stands for the recording, if `--tasks` has said that the program has no tokio, and has not run it.
-pub fn refusal(way: &Way, traced: &Behaviour) -> Option<TraceSummary> {
-    let message = traced.stderr.lines().next()?.strip_prefix("error: ")?;
-    let is_refused = way.args.iter().any(|arg| arg == "--tasks")
-        && message.ends_with("has no tokio")
-        && !traced.status.success()
-        && traced.stdout.is_empty();
+/// What stands for the recording, if `--tasks` has refused a program for having no tokio.
+pub fn refusal(way: &Way, notices: &str) -> Option<TraceSummary> {
+    let message = notices.lines().next()?.strip_prefix("error: ")?;
+    let is_refused =
+        way.args.iter().any(|arg| arg == "--tasks") && message.ends_with("has no tokio");
     let warnings = vec![message.into()];
     is_refused.then_some(TraceSummary { programs: BTreeSet::new(), warnings, timed_calls: 0 })
 }

@@ -122,7 +122,8 @@ impl<'a> ProgramTest<'a> {
                 Mode::Launched => {
                     let traced = Tracee::start(sandbox, self.program, mode, &trial::launcher(way))?
                         .finish()?;
-                    if let Some(refusal) = checks::refusal(way, &traced) {
+                    if let Some(refusal) = checks::refusal(way, &traced.stderr) {
+                        ensure!(traced.stdout.is_empty(), "it was refused, and yet has run");
                         return Ok(refusal);
                     }
                     let notices = traced.stderr.clone();
@@ -130,7 +131,11 @@ impl<'a> ProgramTest<'a> {
                 }
                 Mode::Attached => {
                     let tracee = Tracee::start(sandbox, self.program, mode, &[])?;
-                    let recorder = Recorder::attach(sandbox, way, &tracee)?;
+                    let recorder = Recorder::attach(sandbox, way, &tracee);
+                    if let Some(refusal) = checks::refusal(way, &trial::text_of(trial::NOTICES)) {
+                        return checks::compare(plain, &tracee.finish()?).map(|()| refusal);
+                    }
+                    let recorder = recorder?;
                     (tracee.finish()?, recorder.finish()?)
                 }
             };

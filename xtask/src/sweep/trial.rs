@@ -23,7 +23,8 @@ const STDOUT: &str = "/tmp/trial/stdout";
 const STDERR: &str = "/tmp/trial/stderr";
 /// A recording, or what a script prints.
 pub const OUTPUT: &str = "/tmp/trial/output";
-const NOTICES: &str = "/tmp/trial/notices";
+/// What a recorder that attaches says.
+pub const NOTICES: &str = "/tmp/trial/notices";
 /// Only something that hangs takes this long.
 const TIMEOUT: Duration = Duration::from_secs(240);
 

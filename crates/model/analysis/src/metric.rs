@@ -370,6 +370,11 @@ impl Metric {
         self.kinds.iter().any(|kind| kind.is_critical())
     }
 
+    /// Whether it is known only once the recording has ended.
+    pub fn needs_the_end(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is_level() || kind.is_critical())
+    }
+
     /// Whether it is one of the metrics of `--heap`.
     pub fn is_of_memory(&self) -> bool {
         self.kinds.iter().any(|kind| kind.is_of_memory())

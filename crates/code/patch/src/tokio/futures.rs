@@ -173,8 +173,11 @@ impl Tokio {
         };
         let Candidates { mut types, rivals } = self.candidates(vtable, functions);
         let alike = self.vtables.values().filter(|it| it.schedule == vtable.schedule);
-        let mut of_alike = alike.flat_map(|it| self.candidates(it, functions).types);
-        let is_blocking = of_alike.any(|it| it.contains("::BlockingTask<"));
+        // One async future's glue may have been merged with a closure's, but not that of them all.
+        let of_alike = alike.map(|it| self.candidates(it, functions).types);
+        let mut named = of_alike.filter(|types| !types.is_empty()).peekable();
+        let is_blocking = named.peek().is_some()
+            && named.all(|types| types.iter().any(|it| it.contains("::BlockingTask<")));
         // Link-time optimisation drops the names of the functions that it merges.
         let is_complete = types.len() > rivals.len();
         let graph = CallGraph { functions, survey, words: &self.words };

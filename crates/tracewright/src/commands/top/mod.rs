@@ -136,18 +136,19 @@ pub fn run(arguments: Arguments) -> Result<u8, Failure> {
 fn metrics(weight: Option<&str>, info: &Info) -> Result<Vec<&'static Metric>, Failure> {
     let mut all: Vec<_> = METRICS
         .iter()
-        .filter(|it| !it.kinds.iter().any(|kind| kind.is_level()))
+        .filter(|it| !it.needs_the_end())
         .filter(|it| it.is_in(info) || (it.name == "calls" && info.counts_calls))
         .collect();
     all.extend(Metric::of_counters(info));
     let first = match weight {
         Some(name) => {
             let wanted = find_metric(name, info)?;
-            if wanted.kinds.iter().any(|kind| kind.is_level()) {
+            if wanted.needs_the_end() {
                 let failure =
                     Failure::new(format!("`{name}` is known only once a recording has ended"));
-                return Err(failure
-                    .advise("use `allocated` or `allocations`, or `record` and then `report`"));
+                let live =
+                    if wanted.is_of_memory() { "`allocated` or `allocations`" } else { "`wall`" };
+                return Err(failure.advise(format!("use {live}, or `record` and then `report`")));
             }
             let missing = || {
                 Failure::new(format!("no source gives `{name}`"))

@@ -145,4 +145,6 @@ fn a_recording_without_sleeps_has_no_path_and_says_how_to_get_one() {
     let path = lab.report("--view critical");
     path.assert_warns("record with --cpu --off-cpu");
     assert!(path.rows.is_empty());
+    let live = lab.try_sh("tracewright top --cpu --off-cpu --weight critical -- true");
+    assert!(live.status != 0 && live.stderr.contains("once a recording has ended"), "{live:?}");
 }
