@@ -25,6 +25,11 @@ pub fn as_user() -> &'static str {
     "setpriv --reuid=65534 --regid=65534 --clear-groups"
 }
 
+/// Whether the kernel describes its types, which Debian 12's for ppc64le does not.
+pub fn has_btf() -> bool {
+    std::path::Path::new("/sys/kernel/btf/vmlinux").exists()
+}
+
 /// Samples from which [`Report::assert_stacks_complete`] can tell.
 const ENOUGH_SAMPLES: u64 = 2000;
 

@@ -51,8 +51,9 @@ fn has_guesses(prefix: &str, arguments: &str) -> bool {
 #[test]
 fn a_frame_larger_than_the_kernels_copy_or_with_an_untouched_page() {
     for arguments in ["touched 200000", "untouched 200000"] {
-        // Our filter is only for 64-bit kernels.
-        assert_eq!(has_guesses("", arguments), usize::BITS == 32, "{arguments}");
+        // Our filter is only for 64-bit kernels with BTF.
+        let has_filter = usize::BITS == 64 && crate::lab::has_btf();
+        assert_eq!(has_guesses("", arguments), !has_filter, "{arguments}");
     }
 }
 

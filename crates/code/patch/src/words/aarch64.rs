@@ -66,6 +66,16 @@ impl Machine for Aarch64 {
         })
     }
 
+    fn checked_draw(&self, code: &[Word], is_adder: &dyn Fn(u64) -> bool) -> Option<(usize, u16)> {
+        let [draw, check, ..] = code else { return None };
+        let register = match self.flow(*draw, &[]) {
+            Flow::Call(Some(target)) if is_adder(target) => 0,
+            _ if draw.is(0xffe0_fc00, 0xf820_0000) => draw.field(0, 5), // ldadd
+            _ => return None,
+        };
+        check.is(0xfe00_001f, 0xb400_0000 | register).then_some((1, register as u16)) // cbz or cbnz
+    }
+
     fn references(&self, code: &[Word]) -> Vec<u64> {
         let bases: Vec<_> = code
             .iter()

@@ -9,14 +9,16 @@ mod sweep;
 
 pub(crate) use planner::plan;
 
-use crate::Survey;
 use crate::flow::{Flow, FlowInstruction};
 use crate::stubs::Stubs;
+use crate::{Functions, Survey};
 use std::ops::Range;
 use tracewright_abi::Arch;
 
 /// How far apart a reserving load and its store may be.
 const MAX_ATOMIC_SEQUENCE: usize = 16;
+/// The function that AArch64's compilers call for a relaxed atomic addition.
+const OUTLINED_ADDITION: &str = "__aarch64_ldadd8_relax";
 
 /// An instruction, and its address.
 #[derive(Clone, Copy)]
@@ -61,6 +63,11 @@ pub(crate) trait Machine {
     fn reservation(&self, word: Word) -> Option<Reservation>;
     /// The addresses that a function's code may work out.
     fn references(&self, code: &[Word]) -> Vec<u64>;
+    /// If the code starts with an atomic addition whose old value is checked against 0: the index of an
+    /// instruction that may be probed after it, and the DWARF number of the register that has that value.
+    fn checked_draw(&self, _: &[Word], _is_adder: &dyn Fn(u64) -> bool) -> Option<(usize, u16)> {
+        None
+    }
     /// The addresses of any literal that the instruction loads from among the code.
     fn literals(&self, _: Word) -> Range<u64> {
         0..0
@@ -121,6 +128,32 @@ impl Survey {
         data.sort_unstable();
         words.retain(|word| data.binary_search(&word.address).is_err());
         words
+    }
+
+    /// As [`Self::draws_from`]. A draw counts if its function has worked out the counter's address by then.
+    pub(crate) fn draws_of_words(
+        &self,
+        machine: &dyn Machine,
+        functions: &Functions,
+        addresses: &[u64],
+    ) -> Vec<(u64, u16)> {
+        let is_adder = |target| {
+            let symbols =
+                functions.starting_at(target).into_iter().flat_map(|it| &functions.all[it].symbols);
+            symbols.map(|symbol| symbol.name()).any(|name| name == OUTLINED_ADDITION)
+        };
+        let mut found = Vec::new();
+        for function in 0..functions.all.len() {
+            let code = self.words(machine, functions.extent(function));
+            for index in 0..code.len() {
+                if let Some((after, register)) = machine.checked_draw(&code[index..], &is_adder)
+                    && machine.references(&code[..index]).iter().any(|it| addresses.contains(it))
+                {
+                    found.push((code[index + after].address, register));
+                }
+            }
+        }
+        found
     }
 
     pub(crate) fn instructions_of_words(

@@ -88,6 +88,16 @@ impl Machine for Ppc64 {
         }
     }
 
+    fn checked_draw(&self, code: &[Word], _: &dyn Fn(u64) -> bool) -> Option<(usize, u16)> {
+        // The addition takes a load, a sum, a store and a branch back.
+        let [load, _, store, _, check, ..] = code else { return None };
+        let register = load.field(21, 5);
+        let is_atomic = self.reservation(*load) == Some(Reservation::Load)
+            && self.reservation(*store) == Some(Reservation::Store);
+        let is_checked = check.is(0xfc7f_ffff, 0x2820_0000 | register << 16); // cmpldi with 0
+        (is_atomic && is_checked).then_some((4, register as u16))
+    }
+
     fn references(&self, code: &[Word]) -> Vec<u64> {
         let [high, low, rest @ ..] = code else { return Vec::new() };
         let start = if high.field(16, 5) == 0 { 0 } else { high.address };

@@ -160,7 +160,7 @@ impl PythonStacks {
         if self.without_frames > FEW && share >= 5 {
             writer.warn(Diagnostic::new(
                 format!("{share}% of the stacks that run Python have only the interpreter's frames"),
-                "the kernel reads Python's frames for root, since Linux 5.17, though not at uprobes or \
+                "the kernel reads Python's frames for root, with Linux 5.17 and BTF, though not at uprobes or \
                  kernel events; `--engine agent` reads them in any dynamic program that exports CPython's symbols",
             ));
         }

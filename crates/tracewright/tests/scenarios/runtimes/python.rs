@@ -42,7 +42,8 @@ fn half_made_frames_give_no_false_stack() {
 #[test]
 fn both_engines_read_a_forked_child() {
     let shop = Shop::new(DEBIANS);
-    for engine in ["kernel", "agent"] {
+    // A kernel without BTF cannot read Python's frames, so the default has to turn to the agent.
+    for engine in [if crate::lab::has_btf() { "kernel" } else { "auto" }, "agent"] {
         shop.record(&format!("--engine {engine}"), "forked 0.15");
         for sample in shop.records_in("sample", "spin", 10) {
             assert_eq!(path(&sample), ["spin", "forked", "<module>"]);

@@ -87,7 +87,7 @@ impl TaskHooks {
                     "the spawns in {} were not found, so its tasks begin at their first polls",
                     module.name()
                 ),
-                "they are found on x86-64, and elsewhere only in a build without optimisation",
+                "they have no spawn stacks, and their first wait for a worker is not counted",
             ));
         }
         self.copies.push((number, tokio));
