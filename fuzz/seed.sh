@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 readonly root programs=$root/tests/programs corpus=$root/fuzz/corpus
-readonly readings=32 # as in src/bench.rs
+readonly readings=38 # as in src/bench.rs
 readonly small=(-O2 -g -shared -fPIC -nostdlib '-Wl,-z,noseparate-code,-z,max-page-size=4096,-z,norelro')
 
 byte() { printf '%b' "\\x$(printf %02x "$1")"; }
@@ -61,6 +61,8 @@ seed_recording() {
     record heap --heap ./fields
     record heap-samples --heap-every 1K ./fields
     record waits --locks --cpu -F 20 --off-cpu --duration 50ms ./holder mutex
+    cargo build -q --release --locked --manifest-path "$programs/tasks/Cargo.toml" --target-dir tokio
+    record tasks --tasks --calls errands::ask -F 20 tokio/release/errands asked multi
 }
 
 seed_ctf() {
