@@ -185,7 +185,8 @@ impl Filter {
         code.set_sum(R2, Frame, stack::TASK);
     }
 
-    /// The program that adds a new thread. Its tracepoint's arguments are the parent and the child.
+    /// The program that decides whether a new thread is in the scope. Its tracepoint's arguments are the
+    /// parent and the child.
     fn at_fork(&self, maps: &Maps) -> Assembler {
         let mut code = Assembler::default();
         let add = code.label();
@@ -197,6 +198,9 @@ impl Filter {
             code.load(Four, R0, Frame, stack::IDS);
             code.jump_if(Equal, R0, rustix::thread::gettid().as_raw_pid(), add);
         }
+        // Some kernels skip the program at a task's end now and then, and the child may have that task's address.
+        code.load(Eight, R0, Context, 8);
+        self.remove_task(&mut code);
         code.exit();
 
         code.place(add);
@@ -236,8 +240,13 @@ impl Filter {
     fn at_free(&self) -> Assembler {
         let mut code = Assembler::default();
         code.load(Eight, R0, R1, 0);
-        self.pass_task(&mut code);
-        code.call(Helper::MapDeleteElem);
+        self.remove_task(&mut code);
         code
+    }
+
+    /// Emits code that removes the task in `R0`.
+    fn remove_task(&self, code: &mut Assembler) {
+        self.pass_task(code);
+        code.call(Helper::MapDeleteElem);
     }
 }

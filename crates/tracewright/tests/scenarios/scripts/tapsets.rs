@@ -103,3 +103,20 @@ fn a_command_line_is_whole_with_no_environment_and_with_bytes_that_are_not_text(
     assert_eq!(printed(r"aaaaaé $'\xff' x"), "/bin/true aaaaaé \u{fffd} x");
     assert_eq!(printed(&"x".repeat(600)).len(), 511);
 }
+
+#[test]
+fn a_stranger_that_gets_the_memory_of_an_ended_child_is_not_probed() {
+    let lab = Lab::new();
+    lab.write(
+        "forks.stp",
+        r#"global n probe kprocess.create, kprocess.exit { n[execname()]++ }
+           probe end { foreach (name in n) printf("%s %d\n", name, n[name]) }"#,
+    );
+    lab.sh("cp /bin/sh stranger");
+    let _stranger = lab.start("./stranger -c 'echo started; while :; do ( (:); : ); done'");
+    let forks = "i=0; while [ $i -lt 10000 ]; do (:); i=$((i + 1)); done";
+    assert_eq!(
+        lab.sh(&format!("tracewright run forks.stp -- sh -c '{forks}'")).stdout,
+        "sh 20001\n"
+    );
+}
