@@ -361,7 +361,7 @@ impl<'a> Exporter<'a> for Builder<'a> {
             Body::Free(block) if block.pool == Pool::Heap => {
                 self.add_block(thread.pid, time, block, None)
             }
-            Body::Lost { count, source } => {
+            Body::Lost { count, source, .. } => {
                 let text = ["lost", &format!("{count} {}", source.name())];
                 self.add_marker(thread, instant, Category::Health, text, None);
             }

@@ -46,7 +46,7 @@ impl HealthCheck {
         match record.body {
             Body::Exit { status: Some(status) } => self.status = Some(status),
             // What was lost may have been what the selectors ask for.
-            Body::Lost { count, source } => {
+            Body::Lost { count, source, .. } => {
                 let lost = self.lost.entry(source).or_default();
                 *lost = lost.saturating_add(count);
             }

@@ -259,7 +259,7 @@ mod tests {
 
     #[test]
     fn lost_events_and_a_reused_id_abandon_a_threads_calls() {
-        let lost = Body::Lost { count: 1, source: LossSource::Events };
+        let lost = Body::Lost { count: 1, source: LossSource::Events, duration: 0 };
         for body in [lost, Body::Fork { parent: MAIN }] {
             let calls = &mut entered_at(&[10, 20]);
             assert!(abandoned(calls, MAIN, body).is_empty());

@@ -251,8 +251,12 @@ impl Converter {
                 writer.record(&Record { time, thread, body: Body::Rename { comm: &comm } });
             }
             Kind::Exit => self.exit(time, thread),
-            Kind::Lost { count, source } => {
-                writer.record(&Record { time, thread, body: Body::Lost { count, source } });
+            Kind::Lost { count, source, duration } => {
+                writer.record(&Record {
+                    time,
+                    thread,
+                    body: Body::Lost { count, source, duration },
+                });
             }
             Kind::Throttled => writer.warn(Diagnostic::new(
                 "the kernel throttled sampling, so part of the run has no samples",

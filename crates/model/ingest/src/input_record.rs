@@ -138,6 +138,8 @@ pub enum Kind {
         count: u64,
         /// What kind of items they were.
         source: LossSource,
+        /// For how many nanoseconds before the record's time they may be missing. It is 0 if that is not known.
+        duration: u64,
     },
     /// The kernel stopped sampling for a while, as samples came too fast.
     Throttled,

@@ -263,7 +263,7 @@ impl Layout {
             LOST => {
                 let _event_id = fields.u64()?;
                 let count = fields.u64()?;
-                Kind::Lost { count, source: LossSource::Samples }
+                Kind::Lost { count, source: LossSource::Samples, duration: 0 }
             }
             THROTTLE => Kind::Throttled,
             CGROUP => Kind::CgroupPath { id: CgroupId(fields.u64()? as u32), path: fields.text()? },

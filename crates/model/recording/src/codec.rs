@@ -29,6 +29,7 @@ const STRETCH: u32 = 14;
 const COUNTER_SAMPLE: u64 = 0;
 const CGROUP: u64 = 1;
 const WOKEN_SLEEP: u64 = 9;
+const TIMED_LOSS: u64 = 17;
 
 fn put_numbers(out: &mut Vec<u8>, tag: u32, numbers: &[u64]) {
     out.put_varint(tag.into());
@@ -98,7 +99,12 @@ pub fn put_body(out: &mut Vec<u8>, body: &Body) {
         }
         Body::Load { module, start } => put_numbers(out, LOAD, &[module.0.into(), start.0]),
         Body::Unload { module, start } => put_numbers(out, UNLOAD, &[module.0.into(), start.0]),
-        Body::Lost { count, source } => put_numbers(out, LOST, &[count, source.number().into()]),
+        Body::Lost { count, source, duration: 0 } => {
+            put_numbers(out, LOST, &[count, source.number().into()]);
+        }
+        Body::Lost { count, source, duration } => {
+            put_numbers(out, EXTENDED, &[TIMED_LOSS, count, source.number().into(), duration]);
+        }
     }
 }
 
@@ -157,9 +163,11 @@ pub fn body<'a, 'input: 'a>(
         RENAME => Body::Rename { comm: input.text()? },
         LOAD => Body::Load { module: module(input)?, start: RuntimeAddress(input.varint()?) },
         UNLOAD => Body::Unload { module: module(input)?, start: RuntimeAddress(input.varint()?) },
-        LOST => {
-            Body::Lost { count: input.varint()?, source: input.variant(LossSource::from_number)? }
-        }
+        LOST => Body::Lost {
+            count: input.varint()?,
+            source: input.variant(LossSource::from_number)?,
+            duration: 0,
+        },
         _ => return Err(Malformed("a record is of an unknown kind")),
     })
 }
@@ -180,6 +188,11 @@ fn extended<'a>(tag: u64, input: &mut Input<'a>, defined: &Definitions) -> Decod
             duration: input.varint()?,
             stack: StackId(input.index(defined.stacks.count())?),
             waker: Some(Waker::decode(input, defined)?),
+        },
+        TIMED_LOSS => Body::Lost {
+            count: input.varint()?,
+            source: input.variant(LossSource::from_number)?,
+            duration: input.varint()?,
         },
         tasks::FIRST_TAG.. => Body::Task(TaskStep::decode(tag, input, defined)?),
         _ => return Err(Malformed("a record is of an unknown kind")),

@@ -77,7 +77,7 @@ impl<'a> Body<'a> {
             Self::ThreadExit => Body::ThreadExit,
             Self::Load { module, start } => Body::Load { module, start },
             Self::Unload { module, start } => Body::Unload { module, start },
-            Self::Lost { count, source } => Body::Lost { count, source },
+            Self::Lost { count, source, duration } => Body::Lost { count, source, duration },
         }
     }
 }

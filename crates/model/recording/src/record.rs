@@ -166,6 +166,8 @@ pub enum Body<'a> {
         count: u64,
         /// What kind of items they were.
         source: LossSource,
+        /// For how many nanoseconds before the record's time they may be missing. It is 0 if that is not known.
+        duration: u64,
     },
 }
 

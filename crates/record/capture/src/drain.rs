@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{io, thread};
 use tracewright_ingest::InputRecord;
 use tracewright_kernel::clock;
+use tracewright_recording::LossSource;
 
 /// The longest wait between two batches.
 const IDLE_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
@@ -22,7 +23,8 @@ pub struct Batch {
     /// The index that the drain was started with.
     pub drain: usize,
     pub records: Vec<InputRecord>,
-
+    /// What the records are, and when the rings may have begun to lose some without announcing it.
+    pub doubt: Option<(LossSource, u64)>,
     /// A time just before the pass, so every earlier record is in this batch or an earlier one.
     pub time: u64,
     /// Whether the drain has ended, and will send no more.
@@ -49,7 +51,8 @@ impl Reader {
         let time = clock::now();
         let mut records = self.rings.drain();
         self.watcher.iter_mut().for_each(|watcher| watcher.complete(&mut records));
-        let batch = Batch { drain: self.drain, records, time, is_last };
+        let doubt = self.rings.whole_until().map(|time| (self.rings.source, time));
+        let batch = Batch { drain: self.drain, records, doubt, time, is_last };
         self.has_ended = !self.out.send(Message::Batch(batch)) || is_last;
     }
 }

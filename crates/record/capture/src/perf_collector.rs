@@ -25,6 +25,8 @@ pub struct PerfCollector {
     pub urgent_until: u64,
     /// How many lost records the rings have reported themselves.
     announced_losses: FxHashMap<LossSource, u64>,
+    /// When the rings may have begun to lose records that they have not reported.
+    doubts: FxHashMap<LossSource, u64>,
     /// The name of each program that has been started, but has mapped nothing yet.
     in_exec: FxHashMap<u32, String>,
 }
@@ -86,16 +88,18 @@ impl PerfCollector {
             drains,
             urgent_until: 0,
             announced_losses: FxHashMap::default(),
+            doubts: FxHashMap::default(),
             in_exec: FxHashMap::default(),
         })
     }
 
     pub fn take(&mut self, batch: Batch, order: &mut TimeOrder<Item>) {
         self.drains[batch.drain].1 = if batch.is_last { u64::MAX } else { batch.time };
+        self.doubts.extend(batch.doubt);
         let mut copies = 0;
         for record in batch.records {
             match &record.kind {
-                Kind::Lost { count, source } => {
+                Kind::Lost { count, source, .. } => {
                     *self.announced_losses.entry(*source).or_default() += count;
                 }
                 Kind::SwitchStack(user) if matches!(user.native(), UserState::Copy { .. }) => {
@@ -159,7 +163,9 @@ impl PerfCollector {
     pub fn finish(self, time: u64, pid: u32, writer: &mut Writer) {
         for source in LossSource::ALL {
             if let count @ 1.. = self.totals.lost(source).saturating_sub(self.announced(source)) {
-                let body = Body::Lost { count, source };
+                let since = self.doubts.get(&source);
+                let duration = since.map_or(0, |&since| time.saturating_sub(since));
+                let body = Body::Lost { count, source, duration };
                 writer.record(&Record { time, thread: Thread::main_of(pid), body });
             }
         }

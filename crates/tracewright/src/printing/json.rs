@@ -188,9 +188,10 @@ impl Details<'_> {
                 object.put("path", module.path.to_string_lossy());
                 object.put("address", start.to_string());
             }
-            Body::Lost { count, source } => {
+            Body::Lost { count, source, duration } => {
                 object.put("count", count);
                 object.put("source", source.name());
+                object.put("duration", (duration > 0).then_some(duration));
             }
         }
     }

@@ -231,7 +231,7 @@ fn details(recording: &Recording, body: Body) -> String {
         Body::Load { module, start } | Body::Unload { module, start } => {
             format!("{} at {start}", path(module))
         }
-        Body::Lost { count, source } => format!("{count} ({})", source.name()),
+        Body::Lost { count, source, .. } => format!("{count} ({})", source.name()),
     }
 }
 

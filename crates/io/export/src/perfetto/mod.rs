@@ -269,7 +269,7 @@ impl<'a, W: Write> Exporter<'a> for Writer<'a, W> {
                 let event = self.wait(thread, wait, seen.kind_of_wait(self.recording, &wait))?;
                 self.put_slice(time.saturating_sub(wait.duration)..time, event)
             }
-            Body::Lost { count, source } => {
+            Body::Lost { count, source, .. } => {
                 let count = vec![annotation("count", FieldValue::Number(Number::Unsigned(count)))];
                 let event = self.event(
                     TrackKey::Health,

@@ -111,7 +111,7 @@ impl Import {
         self.files.warn(&mut writer);
         self.samples.warn(&mut writer);
         if let count @ 1.. = self.lost_by_events.saturating_sub(self.lost_in_rings) {
-            let body = Body::Lost { count, source: LossSource::Samples };
+            let body = Body::Lost { count, source: LossSource::Samples, duration: 0 };
             writer.record(&Record { time: self.last_time, thread: Thread::default(), body });
         }
         Ok(writer.finish(&Ending { time: self.last_time, source_was_cut: !damages.is_empty() })?)

@@ -53,10 +53,13 @@ fn a_span_is_an_entry_and_an_exit() {
 fn each_loss_has_its_count_and_its_time() {
     let export = Export::of(|writer| {
         let id = writer.add_event_type(&counter());
-        writer.record(&at(0, Body::Lost { count: 3, source: LossSource::Events }));
+        writer.record(&at(0, Body::Lost { count: 3, source: LossSource::Events, duration: 0 }));
         writer.record(&at(10, event(id, &[7], None)));
-        writer.record(&at(15, Body::Lost { count: 9, source: LossSource::Samples }));
-        writer.record(&at(20, Body::Lost { count: 5_000_000_000, source: LossSource::Events }));
+        writer.record(&at(15, Body::Lost { count: 9, source: LossSource::Samples, duration: 0 }));
+        writer.record(&at(
+            20,
+            Body::Lost { count: 5_000_000_000, source: LossSource::Events, duration: 0 },
+        ));
     });
     let printed = export.babeltrace(&[]);
     let warnings = printed.stderr.lines().map(|line| line.split(" in trace").next().unwrap());

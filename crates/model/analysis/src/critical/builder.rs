@@ -8,13 +8,14 @@ use crate::during::Stint;
 use crate::polls::{OpenPolls, Poll, Track};
 use crate::schedule::{Pause, Rouser, Schedule, Turn};
 use rustc_hash::FxHashSet;
+use std::ops::Range;
 use tracewright_recording::{
     Body, LossSource, Record, Recording, StackEnd, StackId, State, TaskKind, TaskStep, Thread,
     Waker,
 };
 
-/// A loss is reported when there is room again, so it may have begun this many nanoseconds before.
-const LONGEST_UNREPORTED: u64 = 100_000_000;
+/// A loss that does not say when it began is taken to have lasted this many nanoseconds.
+const USUAL_LOSS: u64 = 100_000_000;
 /// Once one thread has ended a process, its others are gone within this many nanoseconds.
 const LONGEST_EXIT: u64 = 100_000_000;
 
@@ -24,6 +25,17 @@ struct Root {
     has_ended: bool,
     /// When its main thread ended, if another outlived that, and the latest other to end.
     survivor: Option<(u64, Thread)>,
+}
+
+/// What a lane's records so far mean for its next ones.
+#[derive(Default)]
+struct Progress {
+    /// Whether it has woken the future of a `block_on` since its last sleep.
+    has_woken_block_on: bool,
+    /// When it last took a step of a task.
+    latest_step: Option<u64>,
+    /// From when on its steps may be missing, if none has come since a loss.
+    losing_since: Option<u64>,
 }
 
 /// Gathers a [`History`].
@@ -36,8 +48,8 @@ pub struct HistoryBuilder<'a> {
     schedule: Schedule,
     /// For each task of the schedule, its index in the history.
     task_indices: Vec<Option<u32>>,
-    /// For each lane, whether it has woken the future of a `block_on` since its last sleep.
-    has_woken_block_on: Vec<bool>,
+    /// One for each lane.
+    progress: Vec<Progress>,
     root: Option<Root>,
     /// The processes that were running as the file began.
     attached: FxHashSet<u32>,
@@ -60,7 +72,7 @@ impl<'a> HistoryBuilder<'a> {
             polls: OpenPolls::default(),
             schedule: Schedule::default(),
             task_indices: Vec::new(),
-            has_woken_block_on: Vec::new(),
+            progress: Vec::new(),
             root: None,
             attached: FxHashSet::default(),
             is_overwritten: recording.counts().is_some_and(|counts| counts.overwritten > 0),
@@ -72,6 +84,7 @@ impl<'a> HistoryBuilder<'a> {
         let Record { time, thread, body } = *record;
         let lane = self.lane_at(thread, time);
         if self.recording.info.has_tasks {
+            self.follow_lost_steps(record, lane);
             self.follow_tasks(record, lane);
         }
         match body {
@@ -85,7 +98,7 @@ impl<'a> HistoryBuilder<'a> {
                     Some(Waker::Outside) => Cause::Other(SleepEnd::Outside),
                     None => Cause::Other(SleepEnd::Unexplained),
                 };
-                self.has_woken_block_on[lane as usize] = false;
+                self.progress[lane as usize].has_woken_block_on = false;
                 self.add_stop(lane, [time.saturating_sub(duration), time, time], stack, cause);
             }
             Body::StateInterval { state: State::Preempted, duration, stack, .. } => {
@@ -102,9 +115,9 @@ impl<'a> HistoryBuilder<'a> {
             Body::Attach { .. } => _ = self.attached.insert(thread.pid),
             // An exiting thread goes on a little, and wakes those who wait for it.
             Body::Exit { .. } | Body::ThreadExit => self.lane(lane).known_until = u64::MAX,
-            Body::Lost { source: LossSource::Switches, .. } => self.add_gap(time),
-            Body::Lost { source: LossSource::Events, .. } if self.recording.info.has_tasks => {
-                self.add_gap(time);
+            Body::Lost { source: LossSource::Switches, duration, .. } => {
+                let duration = if duration > 0 { duration } else { USUAL_LOSS };
+                self.history.gaps.push(time.saturating_sub(duration)..time);
             }
             _ => {}
         }
@@ -123,7 +136,7 @@ impl<'a> HistoryBuilder<'a> {
         let History { lanes, lane_indices, .. } = &mut self.history;
         let index = *lane_indices.entry(thread).or_insert_with(|| {
             lanes.push(Lane { thread, ..Lane::default() });
-            self.has_woken_block_on.push(false);
+            self.progress.push(Progress::default());
             lanes.len() as u32 - 1
         });
         let known_until = &mut lanes[index as usize].known_until;
@@ -135,7 +148,6 @@ impl<'a> HistoryBuilder<'a> {
         if matches!(cause, Cause::Waker(_) | Cause::Other(_))
             && std::mem::take(&mut self.is_overwritten)
         {
-            self.history.gaps.clear();
             self.history.gaps.push(0..start);
         }
         let stops = &mut self.lane(lane).stops;
@@ -148,12 +160,19 @@ impl<'a> HistoryBuilder<'a> {
         stops.push(Stop { start, woken, end, stack, cause, after_edge });
     }
 
-    fn add_gap(&mut self, time: u64) {
-        let mut start = time.saturating_sub(LONGEST_UNREPORTED);
-        while let Some(overlapped) = self.history.gaps.pop_if(|gap| gap.end >= start) {
-            start = start.min(overlapped.start);
+    /// The agent dates a loss by its start. Steps may be missing from the thread's last one to its next.
+    fn follow_lost_steps(&mut self, &Record { time, body, .. }: &Record, lane: u32) {
+        let progress = &mut self.progress[lane as usize];
+        match body {
+            Body::Lost { source: LossSource::Events, .. } => {
+                progress.losing_since.get_or_insert(progress.latest_step.unwrap_or(time));
+            }
+            Body::Task(_) | Body::ThreadExit | Body::Exec(_) => {
+                progress.latest_step = Some(time);
+                self.history.gaps.extend(progress.losing_since.take().map(|since| since..time));
+            }
+            _ => {}
         }
-        self.history.gaps.push(start..time);
     }
 
     fn follow_root(&mut self, &Record { time, thread, body }: &Record) {
@@ -206,7 +225,7 @@ impl<'a> HistoryBuilder<'a> {
             }
             (_, Body::Task(TaskStep::Poll(..))) => self.lane(lane).is_worker = true,
             (_, Body::Task(TaskStep::WakeBlockOn)) => {
-                self.has_woken_block_on[lane as usize] = true;
+                self.progress[lane as usize].has_woken_block_on = true;
                 if let Some(part) = self.lane(lane).polls.last_mut().filter(|_| poll.is_some()) {
                     part.bearing = Bearing::Leads;
                 }
@@ -251,7 +270,7 @@ impl<'a> HistoryBuilder<'a> {
 
     fn begin_part(&mut self, lane: u32, start: u64, task: u32, turn: Option<u32>) {
         let bearing = match self.history.tasks[task as usize].future.kind {
-            TaskKind::Async if self.has_woken_block_on[lane as usize] => Bearing::Delays,
+            TaskKind::Async if self.progress[lane as usize].has_woken_block_on => Bearing::Delays,
             TaskKind::Async => Bearing::Beside,
             TaskKind::Blocking | TaskKind::Worker => Bearing::Leads,
         };
@@ -272,12 +291,27 @@ impl<'a> HistoryBuilder<'a> {
     }
 
     /// Gives the history, after the last record.
-    pub fn finish(self) -> History {
+    pub fn finish(mut self) -> History {
         let end = self.recording.duration();
         let run = self.root.map(|root| match root.has_ended {
             true => root.stint,
             false => Stint { end: end.max(root.stint.start), ..root.stint },
         });
-        History { run, ..self.history }
+        let mut gaps = std::mem::take(&mut self.history.gaps);
+        gaps.extend(self.progress.iter().filter_map(|it| Some(it.losing_since?..end)));
+        History { run, gaps: merged(gaps), ..self.history }
     }
+}
+
+/// Sorts ranges, and joins those that overlap.
+fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|later, earlier| {
+        let overlaps = later.start <= earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    ranges
 }

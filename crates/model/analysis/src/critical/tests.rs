@@ -89,9 +89,36 @@ fn a_wait_that_was_interrupted_counts_whole() {
 #[test]
 fn a_stretch_that_touches_a_loss_is_unknown() {
     let mut builder = builder(true);
-    builder.add(200, Thread::default(), Body::Lost { count: 1, source: LossSource::Switches });
+    builder.add(
+        200,
+        Thread::default(),
+        Body::Lost { count: 1, source: LossSource::Switches, duration: 0 },
+    );
     builder.add(500, MAIN, sleep(100, None));
     assert_eq!(path(&finish(builder)), [(1, Unknown, 0), (1, Sleeping, 400), (1, Running, 500)]);
+}
+
+#[test]
+fn a_loss_of_switches_reaches_back_as_far_as_it_says() {
+    let mut builder = builder(true);
+    builder.add(200, MAIN, sleep(100, None));
+    builder.add(500, MAIN, sleep(100, None));
+    let lost = Body::Lost { count: 1, source: LossSource::Switches, duration: 450 };
+    builder.add(900, Thread::default(), lost);
+    let states = path(&finish(builder)).into_iter().map(|(_, state, _)| state);
+    assert_eq!(states.collect::<Vec<_>>(), [Running, Sleeping, Running, Unknown, Unknown]);
+}
+
+#[test]
+fn a_loss_of_steps_lasts_until_that_threads_next_one() {
+    let mut builder = builder(true);
+    builder.add(200, MAIN, sleep(100, None));
+    builder.add(250, WORKER, Body::Task(TaskStep::WakeBlockOn));
+    builder.add(260, WORKER, Body::Lost { count: 1, source: LossSource::Events, duration: 0 });
+    builder.add(500, MAIN, sleep(100, None));
+    builder.add(500, WORKER, Body::Task(TaskStep::WakeBlockOn));
+    let states = path(&finish(builder)).into_iter().map(|(_, state, _)| state);
+    assert_eq!(states.collect::<Vec<_>>(), [Running, Sleeping, Unknown, Unknown, Running]);
 }
 
 #[test]

@@ -250,7 +250,7 @@ impl Reader {
         );
         let lost = self.channel.header().lost_samples.swap(0, Relaxed);
         if lost > 0 && !decoder.is_overwritten {
-            let body = Body::Lost { count: lost.into(), source: LossSource::Samples };
+            let body = Body::Lost { count: lost.into(), source: LossSource::Samples, duration: 0 };
             writer.record(&Record { time: crate::clock::now(), thread: Thread::default(), body });
         }
     }

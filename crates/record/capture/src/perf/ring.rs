@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use tracewright_ingest::perf_event::{Header, Layout};
 use tracewright_ingest::{InputRecord, Kind};
+use tracewright_kernel::clock;
 use tracewright_kernel::perf::{Attributes, Event, Ring, Scope};
 use tracewright_recording::{Counted, LossSource};
 
@@ -15,10 +16,19 @@ struct CpuRing {
     duplicates: Option<Duplicates>,
     /// `None` unless a filter writes extras into it.
     extras: Option<PendingExtras>,
+    /// The time of the latest record. Any that have been lost without a word so far came after it.
+    latest: u64,
+    /// A ring that has overflowed has been found half full.
+    has_been_half_full: bool,
 }
 
 impl CpuRing {
+    fn is_half_full(&self) -> bool {
+        self.ring.unread_bytes() >= self.ring.size() as u64 / 2
+    }
+
     fn drain(&mut self, layout: &Layout, scratch: &mut Vec<u8>, out: &mut Vec<InputRecord>) {
+        self.has_been_half_full |= self.is_half_full();
         self.ring.drain(scratch, |bytes| {
             let (header, body) = bytes.split_first_chunk().expect("a record starts with a header");
             let header = Header::parse(*header);
@@ -26,6 +36,13 @@ impl CpuRing {
                 return;
             }
             let mut record = layout.parse(header, body).expect("the kernel keeps to the layout");
+            if let Some(InputRecord { time, kind, .. }) = &mut record {
+                // The kernel announces a loss only with the CPU's next record, which may come much later.
+                if let Kind::Lost { duration, .. } = kind {
+                    *duration = time.saturating_sub(self.latest);
+                }
+                self.latest = *time;
+            }
             if let Some((extras, record)) = self.extras.as_mut().zip(record.as_mut()) {
                 extras.give_to(record);
             }
@@ -79,6 +96,8 @@ impl Rings {
                 ring: Ring::new(cpu, size.bytes, size.wakeup_bytes)?,
                 duplicates: None,
                 extras: None,
+                latest: clock::now(),
+                has_been_half_full: false,
             })
         });
         Ok(Self {
@@ -125,7 +144,12 @@ impl Rings {
 
     /// The drain thread is woken before a ring is half full, so this means that it is late.
     pub fn is_any_half_full(&self) -> bool {
-        self.rings.iter().any(|it| it.ring.unread_bytes() >= it.ring.size() as u64 / 2)
+        self.rings.iter().any(CpuRing::is_half_full)
+    }
+
+    /// The time after which records may have been lost that no ring has announced yet.
+    pub fn whole_until(&self) -> Option<u64> {
+        self.rings.iter().filter(|it| it.has_been_half_full).map(|it| it.latest).min()
     }
 
     /// Empties every ring. The records are in order only within each CPU's.

@@ -131,11 +131,25 @@ fn where_switches_were_lost_the_path_is_unknown() {
     lab.sh("tracewright record --off-cpu -- sh -c 'kill -STOP $PPID; ./rally 200000; kill -CONT $PPID; ./rally 1000'");
     let path = lab.report("--view critical");
     path.assert_warns("is unknown, as its records were lost");
-    // The shell's own sleep may have been recorded, but then its waker has not.
-    let is_open = |row: &Value| {
-        row["state"] == "unknown" || (row["state"] == "sleeping" && row["woken_by"].is_null())
-    };
-    assert!(time_where(&path, is_open) > whole(&path) / 2, "{path:#?}");
+    assert!(time_where(&path, |row| row["state"] == "unknown") > whole(&path) / 2, "{path:#?}");
+}
+
+#[test]
+fn a_loss_on_a_cpu_that_then_stays_idle_is_dated_back() {
+    let lab = lab_with("rally");
+    // Only the ring of the players' CPU overflows, and no later record in it announces that.
+    lab.write(
+        "play.sh",
+        "kill -STOP $PPID; taskset -c 1 ./rally 200000; sleep 0.3; kill -CONT $PPID; sleep 0.3",
+    );
+    lab.sh("taskset -c 0 tracewright record --off-cpu -- sh play.sh");
+    let exits = lab.records("exit", "--comm rally");
+    let losses = lab.records("lost", "");
+    let loss = losses.iter().find(|it| it["source"] == "switches").unwrap();
+    assert!(number(&loss["time"]) - number(&loss["duration"]) < number(&exits[0]["time"]));
+    let path = lab.report("--view critical");
+    let is_guessed = |row: &Value| row["comm"] == "rally" && row["state"] != "unknown";
+    assert!(time_where(&path, is_guessed) < whole(&path) / 10, "{path:#?}");
 }
 
 #[test]

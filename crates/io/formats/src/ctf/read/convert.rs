@@ -193,7 +193,7 @@ impl Conversion {
     }
 
     fn record_loss(&mut self, count: u64, time: u64) {
-        let body = Body::Lost { count, source: LossSource::Events };
+        let body = Body::Lost { count, source: LossSource::Events, duration: 0 };
         self.writer.record(&Record { time, thread: Thread::default(), body });
     }
 

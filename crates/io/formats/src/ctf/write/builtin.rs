@@ -274,7 +274,7 @@ pub fn write(stream: &mut Stream, context: &EventContext, recording: &Recording,
         Body::Unload { module, start } => {
             put_module(stream.event(Builtin::Unload as u32, context), definitions, module, start.0);
         }
-        Body::Lost { count, source } => {
+        Body::Lost { count, source, .. } => {
             let out = stream.event(Builtin::Lost as u32, context);
             out.extend(count.to_le_bytes());
             text::put(out, source.name());

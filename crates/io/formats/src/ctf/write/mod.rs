@@ -72,7 +72,7 @@ impl<'r> CtfWriter<'r> {
                     text::put(self.stream.event(Builtin::Null as u32, &context), &field.name);
                 }
             }
-            Body::Lost { count, source: LossSource::Events } => {
+            Body::Lost { count, source: LossSource::Events, .. } => {
                 // Readers place a loss between the ends of two packets.
                 self.stream.end_packet(time)?;
                 self.stream.count_discarded(count);

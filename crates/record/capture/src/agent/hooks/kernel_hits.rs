@@ -128,7 +128,7 @@ impl KernelHits {
         });
         let lost = uprobes.lost();
         if let count @ 1.. = lost - std::mem::replace(&mut self.lost, lost) {
-            let kind = Kind::Lost { count, source: LossSource::Events };
+            let kind = Kind::Lost { count, source: LossSource::Events, duration: 0 };
             sink.push(InputRecord { time: now, thread: Thread::default(), kind });
         }
     }

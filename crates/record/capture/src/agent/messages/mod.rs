@@ -145,7 +145,7 @@ impl MessageDecoder {
             *written = lost;
             self.lost = self.lost.saturating_add(count);
             let time = self.timeline.time(since);
-            let body = Body::Lost { count, source: LossSource::Events };
+            let body = Body::Lost { count, source: LossSource::Events, duration: 0 };
             writer.record(&Record { time, thread, body });
         }
     }

@@ -131,7 +131,7 @@ impl KprobeSource {
                 Queued::Gap { time, count } => {
                     // After a loss, a return may belong to a call whose entry is missing.
                     all_calls(&mut self.sites).for_each(|calls| calls.end_all(time, writer));
-                    let body = Body::Lost { count, source: LossSource::Events };
+                    let body = Body::Lost { count, source: LossSource::Events, duration: 0 };
                     writer.record(&Record { time, thread: Thread::default(), body });
                 }
             }

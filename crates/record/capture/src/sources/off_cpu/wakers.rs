@@ -86,7 +86,7 @@ impl Wakers {
     pub fn write_losses(&mut self, time: u64, writer: &mut Writer) {
         if let count @ 1.. = self.tracer.lost() - self.lost {
             self.lost += count;
-            let body = Body::Lost { count, source: LossSource::WakeUps };
+            let body = Body::Lost { count, source: LossSource::WakeUps, duration: 0 };
             writer.record(&Record { time, thread: Thread::default(), body });
         }
     }

@@ -100,7 +100,7 @@ impl KernelSteps {
         let lost = self.tracer.lost() + missed;
         if let count @ 1.. = lost.saturating_sub(self.lost) {
             self.lost = lost;
-            let body = Body::Lost { count, source: LossSource::Syscalls };
+            let body = Body::Lost { count, source: LossSource::Syscalls, duration: 0 };
             writer.record(&Record { time, thread: Thread::default(), body });
         }
     }
