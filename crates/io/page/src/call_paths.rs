@@ -7,21 +7,21 @@ use crate::series::{RowKey, Series};
 use crate::stacks::NOWHERE;
 use crate::tables::Table;
 use rustc_hash::FxHashMap;
-use tracewright_analysis::{PathReader, Piece, Selection, Stint};
+use tracewright_analysis::{Charge, CriticalPaths, Operation, Piece};
 use tracewright_recording::{Recording, StackId};
 
-/// How many spans and calls get a path,
+/// How many spans and calls get a path at most.
 const MOST_PATHS: usize = 1000;
-/// unless those before have had this many pieces.
+/// No further call gets a path once those so far have this many pieces.
 const MOST_PIECES: usize = 3_000_000;
 /// The part of a table's rows that one path may take, as one in this many.
 const PARTS_OF_TABLE: usize = 250;
 
 pub struct CallPaths<'a> {
-    reader: PathReader<'a>,
-    /// The whole run is path 0, if it is what the metric is of. The calls count from 1.
-    whole_run: Option<Stint>,
-    calls: Vec<Stint>,
+    recording: &'a Recording,
+    paths: CriticalPaths,
+    /// Their paths are numbered from 1. The whole run's is path 0, if that is what the metric is of.
+    calls: Vec<Operation>,
     /// The number of each call's path, by its place among the selected entries.
     numbers: FxHashMap<u64, u32>,
 }
@@ -30,29 +30,32 @@ impl<'a> CallPaths<'a> {
     /// Picks the calls, and shows `survey` the pieces of their paths.
     pub fn of(
         recording: &'a Recording,
-        selection: &'a Selection,
+        paths: CriticalPaths,
         notable: &Notable,
         mut survey: impl FnMut(Piece),
     ) -> Self {
-        let reader = PathReader::new(recording, selection);
-        let whole_run = reader.whole_run().filter(|_| !selection.selects_during());
         let mut calls = Vec::new();
         let mut numbers = FxHashMap::default();
         let mut pieces = 0;
-        for (ordinal, stint) in notable.slowest() {
+        for (ordinal, operation) in notable.slowest() {
             if calls.len() == MOST_PATHS || pieces > MOST_PIECES {
                 break;
             }
             numbers.entry(ordinal).or_insert_with(|| {
-                reader.pieces(vec![stint], |piece| {
+                paths.pieces(recording, vec![operation], |piece| {
                     pieces += 1;
                     survey(piece);
                 });
-                calls.push(stint);
+                calls.push(operation);
                 calls.len() as u32
             });
         }
-        Self { reader, whole_run, calls, numbers }
+        Self { recording, paths, calls, numbers }
+    }
+
+    /// Gives the charges of the metric `critical`.
+    pub fn charges(&self, mut add: impl FnMut(&Charge)) {
+        self.paths.selected_pieces(self.recording, |piece| add(&piece.charge()));
     }
 
     /// The number of an entry's path, or 0 if it has none.
@@ -71,7 +74,9 @@ impl<'a> CallPaths<'a> {
     ) {
         let most_rows = budget.records.div_ceil(PARTS_OF_TABLE);
         let calls = (1..).zip(self.calls.iter().copied());
-        for (number, stint) in self.whole_run.map(|run| (0, run)).into_iter().chain(calls) {
+        for (number, operation) in
+            self.paths.whole_run().map(|run| (0, run)).into_iter().chain(calls)
+        {
             let add = |series: &mut Series, piece: Piece, stack| {
                 let lane = lanes.index_of(piece.thread);
                 let key =
@@ -80,13 +85,13 @@ impl<'a> CallPaths<'a> {
             };
             let mut own = Series::new(
                 if number == 0 { budget.records / 10 } else { most_rows },
-                stint.duration(),
+                operation.duration(),
             );
-            self.reader.stretches(stint, |piece| add(&mut own, piece, NOWHERE));
+            self.paths.stretches(operation, |piece| add(&mut own, piece, NOWHERE));
             stretches.append(own);
             if number > 0 {
-                let mut own = Series::new(most_rows, stint.duration());
-                self.reader.pieces(vec![stint], |piece| {
+                let mut own = Series::new(most_rows, operation.duration());
+                self.paths.pieces(self.recording, vec![operation], |piece| {
                     add(&mut own, piece, stack_rows.get(&piece.stack).copied().unwrap_or(NOWHERE));
                 });
                 pieces.append(own);

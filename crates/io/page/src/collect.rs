@@ -168,10 +168,15 @@ impl<'a, 'b> Collector<'a, 'b> {
                 |it| ended.push(it),
             );
             ended.drain(..).for_each(|slice| collector.leave(slice, Some(seen.record.body)));
-            seen.charges.iter().for_each(|charge| collector.add_charge(charge, seen.record));
+            seen.charges
+                .iter()
+                .for_each(|charge| collector.add_charge(charge, Some(seen.record.body)));
             collector.add_record(seen);
         });
         slices.finish(recording.duration()).for_each(|slice| collector.leave(slice, None));
+        if let Some(paths) = &survey.call_paths {
+            paths.charges(|charge| collector.add_charge(charge, None));
+        }
         collector
     }
 
@@ -254,7 +259,8 @@ impl<'a, 'b> Collector<'a, 'b> {
         }
     }
 
-    fn add_charge(&mut self, charge: &Charge, record: &Record) {
+    /// `cause` is the record that the charge comes from, if it has one.
+    fn add_charge(&mut self, charge: &Charge, cause: Option<Body>) {
         // The survey has counted those, and the page says how many there are.
         if charge.stack.is_none() {
             return;
@@ -262,8 +268,8 @@ impl<'a, 'b> Collector<'a, 'b> {
         let thread = charge.thread;
         let lock = charge.lock.and_then(|lock| self.locks.get(&(lock.id, lock.kind)));
         // The timeline names the chief holder of each wait.
-        let holder = match record.body {
-            Body::Wait(wait) if charge.kind != ChargeKind::Blame => wait.blame().next(),
+        let holder = match cause {
+            Some(Body::Wait(wait)) if charge.kind != ChargeKind::Blame => wait.blame().next(),
             _ => None,
         };
         let key = RowKey {

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use tracewright_analysis::{Slice, SliceEnd, Stint};
+use tracewright_analysis::{Operation, Slice, SliceEnd};
 use tracewright_recording::EventTypeId;
 use tracewright_sort::SharedSort;
 
@@ -15,7 +15,7 @@ const OF_EACH_TYPE: usize = 20;
 struct Candidate {
     duration: u64,
     ordinal: u64,
-    stint: Stint,
+    operation: Operation,
 }
 
 /// The longest slices that it has been offered, with the shortest of those on top.
@@ -63,7 +63,8 @@ impl Notable {
     /// Takes a slice whose entry holds its ordinal.
     pub fn offer(&mut self, slice: Slice<u64>) {
         let Some(ordinal) = slice.entry else { return };
-        let candidate = Candidate { duration: slice.duration, ordinal, stint: Stint::of(&slice) };
+        let candidate =
+            Candidate { duration: slice.duration, ordinal, operation: Operation::of(&slice) };
         let alike = match slice.end {
             SliceEnd::Returned => &mut self.returned,
             SliceEnd::Unwound => &mut self.unwound,
@@ -89,8 +90,8 @@ impl Notable {
     }
 
     /// The slowest of each type, and then of all that have returned. Some come twice.
-    pub fn slowest(&self) -> impl Iterator<Item = (u64, Stint)> {
-        self.of_types().chain(self.returned.ranked()).map(|it| (it.ordinal, it.stint))
+    pub fn slowest(&self) -> impl Iterator<Item = (u64, Operation)> {
+        self.of_types().chain(self.returned.ranked()).map(|it| (it.ordinal, it.operation))
     }
 }
 

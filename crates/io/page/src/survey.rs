@@ -53,7 +53,9 @@ impl<'a> Survey<'a> {
         let mut notable = Notable::new(Budget::FULL.notable);
         let mut entries = 0;
         let has_slices = recording.definitions.event_types.iter().any(lasts);
-        let summary = selection.scan(recording, Detail::Charges, |seen| {
+        let detail =
+            if recording.info.has_off_cpu { Detail::ChargesAndPaths } else { Detail::Charges };
+        let mut summary = selection.scan(recording, detail, |seen| {
             processes.add(seen);
             locks.add(recording, seen);
             let count_entry = |_: Option<&u64>| {
@@ -95,12 +97,21 @@ impl<'a> Survey<'a> {
         let name = |it: Thread| Some((it.tid, Task::name_of(Some(processes.thread(it)?)).into()));
         let holders = holders.into_iter().filter_map(name).collect();
         let mut on_paths = Profile::default();
-        let call_paths = recording.info.has_off_cpu.then(|| {
-            CallPaths::of(recording, selection, &notable, |piece| {
+        let call_paths = summary.paths.take().map(|paths| {
+            CallPaths::of(recording, paths, &notable, |piece| {
                 on_paths.add(piece.stack, piece.time);
                 activity.entry(piece.thread).or_insert(1);
             })
         });
+        if let Some(paths) = &call_paths {
+            paths.charges(|charge| {
+                charge
+                    .stack
+                    .into_iter()
+                    .for_each(|it| stacks[charge.kind.index()].add(it, charge.value));
+                *activity.entry(charge.thread).or_default() += 1;
+            });
+        }
         activity.keys().for_each(|&thread| processes.select(thread));
         processes.retain_selected();
         stacks.extend([events, holding, on_paths]);

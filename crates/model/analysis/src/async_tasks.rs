@@ -2,7 +2,7 @@
 
 use crate::critical::PathState;
 use crate::profile::Profile;
-use crate::schedule::{Life, Pause, Schedule, Turn};
+use crate::schedule::{Pause, Schedule, ScheduledTask, Turn};
 use crate::seen::VisitedRecord;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -135,7 +135,7 @@ impl AsyncTaskTable {
     }
 
     /// The selected tasks. Those that share a worker come first, by their longest polls.
-    pub fn into_rows(mut self, recording: &Recording) -> Vec<(Life, TaskTotals)> {
+    pub fn into_rows(mut self, recording: &Recording) -> Vec<(ScheduledTask, TaskTotals)> {
         let end = recording.duration();
         self.abandon(recording, end, |_| true);
         let mut schedule = std::mem::take(&mut self.schedule);
@@ -146,11 +146,11 @@ impl AsyncTaskTable {
                 self.add_pause(index, pause);
             }
         });
-        let rows = schedule.lives.into_iter().zip(self.totals);
+        let rows = schedule.tasks.into_iter().zip(self.totals);
         let mut rows: Vec<_> = rows.filter(|(_, totals)| totals.is_selected).collect();
-        rows.sort_unstable_by_key(|(life, totals)| {
-            let may_block = life.future.is_some_and(|it| it.kind == TaskKind::Blocking);
-            (may_block, Reverse(totals.longest.duration), life.pid, life.id)
+        rows.sort_unstable_by_key(|(task, totals)| {
+            let may_block = task.future.is_some_and(|it| it.kind == TaskKind::Blocking);
+            (may_block, Reverse(totals.longest.duration), task.pid, task.id)
         });
         rows
     }

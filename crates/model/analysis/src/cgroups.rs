@@ -1,5 +1,6 @@
 //! Which cgroup each thread is in, and a metric's sum for each cgroup.
 
+use crate::critical::PathTable;
 use crate::metric::Metric;
 use crate::profile::Weight;
 use crate::seen::VisitedRecord;
@@ -69,13 +70,22 @@ impl CgroupTable {
     /// Takes every record of a pass with `Detail::Charges`.
     pub fn add(&mut self, seen: &VisitedRecord) {
         self.threads.update(seen.record);
-        let wanted = seen.charges.iter().filter(|charge| self.metric.kinds.contains(&charge.kind));
+        let kinds = self.metric.kinds;
+        let wanted = seen.charges.iter().filter(|charge| kinds.contains(&charge.kind));
         for charge in wanted.filter(|charge| charge.stack.is_some()) {
-            let path = self.threads.of(seen.record.thread).cloned();
-            let row = self.rows.entry(path).or_default();
-            row.weight += Weight { value: charge.value, count: charge.count };
-            row.pids.insert(seen.record.thread.pid);
+            self.charge(seen.record.thread, Weight { value: charge.value, count: charge.count });
         }
+    }
+
+    /// Takes the critical path of that pass, which is empty unless it is the metric.
+    pub fn add_path(&mut self, path: &PathTable) {
+        path.by_thread().for_each(|(thread, weight)| self.charge(thread, weight));
+    }
+
+    fn charge(&mut self, thread: Thread, weight: Weight) {
+        let row = self.rows.entry(self.threads.of(thread).cloned()).or_default();
+        row.weight += weight;
+        row.pids.insert(thread.pid);
     }
 
     /// The rows, heaviest first.

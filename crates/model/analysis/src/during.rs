@@ -10,9 +10,9 @@ use std::convert::Infallible;
 use tracewright_recording::{Body, Record, Recording, TaskId, Thread};
 use tracewright_schema::{EventKind, EventType};
 
-/// A piece of work from its start to its end, such as a call.
+/// A call, a span or a whole run, from its start to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stint {
+pub struct Operation {
     /// The thread on which it ended.
     pub thread: Thread,
     /// The async task in which it began.
@@ -23,7 +23,7 @@ pub struct Stint {
     pub end: u64,
 }
 
-impl Stint {
+impl Operation {
     /// The time and the track of a call or a span.
     pub fn of<T>(slice: &Slice<T>) -> Self {
         Self { thread: slice.thread, task: slice.task, start: slice.start, end: slice.end_time() }
@@ -35,8 +35,8 @@ impl Stint {
     }
 }
 
-/// For each track, its selected stints. They are sorted, and do not overlap.
-pub(crate) struct DuringRanges(FxHashMap<Track, Vec<Stint>>);
+/// For each track, its selected operations. They are sorted, and do not overlap.
+pub(crate) struct DuringRanges(FxHashMap<Track, Vec<Operation>>);
 
 /// Whether such events are entered and later left.
 pub(crate) fn has_duration(event_type: &EventType) -> bool {
@@ -53,17 +53,17 @@ impl DuringRanges {
     /// Reads the whole recording, since a call's duration is known only at its end.
     pub fn find(recording: &Recording, selection: &Selection) -> Self {
         let named = NameMatches::types(recording, &selection.during, has_duration);
-        let mut tracks = FxHashMap::<_, Vec<Stint>>::default();
+        let mut tracks = FxHashMap::<_, Vec<Operation>>::default();
         let mut add = |slice: Slice<()>| {
             if slice.duration >= selection.min_duration.unwrap_or(0)
                 && (selection.during.is_empty() || named.has_type(slice.event_type))
             {
-                let stints = tracks.entry(Track::of(slice.thread, slice.task)).or_default();
-                let mut stint = Stint::of(&slice);
-                while let Some(overlapped) = stints.pop_if(|it| it.end >= stint.start) {
-                    stint.start = stint.start.min(overlapped.start);
+                let operations = tracks.entry(Track::of(slice.thread, slice.task)).or_default();
+                let mut operation = Operation::of(&slice);
+                while let Some(overlapped) = operations.pop_if(|it| it.end >= operation.start) {
+                    operation.start = operation.start.min(overlapped.start);
                 }
-                stints.push(stint);
+                operations.push(operation);
             }
         };
         let has_syscalls = !selection.during.is_empty() || has_only_syscalls(recording);
@@ -80,13 +80,13 @@ impl DuringRanges {
         Self(tracks)
     }
 
-    /// All the stints, in no order.
-    pub fn stints(&self) -> Vec<Stint> {
+    /// All the operations, in no order.
+    pub fn operations(&self) -> Vec<Operation> {
         self.0.values().flatten().copied().collect()
     }
 
-    /// Whether the record is inside a stint of its thread, or of the task that is being polled. The
-    /// end of a call that began outside one is not, even at the stint's last moment.
+    /// Whether the record is inside an operation of its thread, or of the task that is being polled. The
+    /// end of a call that began outside one is not, even at the operation's last moment.
     pub fn contains(&self, record: &Record, poll: Option<&Poll>) -> bool {
         let start = match record.body {
             Body::Leave { duration, .. } => record.time.saturating_sub(duration),
@@ -94,8 +94,8 @@ impl DuringRanges {
             _ => record.time,
         };
         let is_inside = |track| {
-            self.0.get(&track).is_some_and(|stints| {
-                let next = stints.get(stints.partition_point(|it| it.end < record.time));
+            self.0.get(&track).is_some_and(|operations| {
+                let next = operations.get(operations.partition_point(|it| it.end < record.time));
                 next.is_some_and(|it| it.start <= start)
             })
         };

@@ -71,9 +71,9 @@ pub use cgroups::{CgroupRow, CgroupTable};
 pub use changes::{Change, ChangedNode, Changes, Figures, Side, changed_tree, merged_trees};
 pub use charge::{Blame, Charge, ChargeKind, LockKey, blame};
 pub use critical::{
-    Contrast, ContrastRow, Group, PathReader, PathRow, PathState, PathTable, Piece, SleepEnd,
+    Contrast, ContrastRow, CriticalPaths, Group, PathRow, PathState, PathTable, Piece, SleepEnd,
 };
-pub use during::Stint;
+pub use during::Operation;
 pub use events::{Durations, EventTally, EventTotals, Percentile};
 pub use files::{FileTable, FileTotals};
 pub use functions::{Edge, FunctionRow, FunctionTable};
@@ -100,7 +100,7 @@ pub use place_changes::{
 pub use polls::{Poll, Track};
 pub use process_tree::{ProcessNode, process_tree};
 pub use profile::{Cost, Profile, ProfilesByComm, Weight};
-pub use schedule::{Life, Pause, Rouser, Schedule, Turn};
+pub use schedule::{Pause, ReadiedBy, Schedule, ScheduledTask, Turn};
 pub use seen::VisitedRecord;
 pub use selection::Selection;
 pub use shaper::ShapedStacks;

@@ -1,44 +1,35 @@
 //! The one pass over a recording, which applies the selectors and the shaping, and adds up the metric.
 
 mod blocks;
-mod path;
+mod selectors;
 mod sums;
+mod warnings;
 
 use crate::call_tree::CallTally;
-use crate::cgroups::ThreadCgroups;
 use crate::charge::{Charge, ChargeKind, ChargeKinds, RecordedFunctions, charge_record};
-use crate::critical::{HistoryBuilder, PathTable};
-use crate::during::DuringRanges;
+use crate::critical::{CriticalPaths, HistoryBuilder, PathTable};
 use crate::events::EventTally;
 use crate::health::HealthCheck;
 use crate::heap::{HeapSummary, HeapTally};
 use crate::metric::Metric;
-use crate::percent::percent;
-use crate::polls::{OpenPolls, Poll};
+use crate::polls::OpenPolls;
 use crate::profile::{Profile, ProfilesByComm};
 use crate::seen::VisitedRecord;
 use crate::selection::Selection;
 use crate::shaper::ShapedStacks;
-use crate::stack_filter::StackFilter;
 use crate::summary::{RecordCounts, Summary};
-use crate::task_filter::TaskFilter;
 use crate::timed_stacks::add_timed_calls;
-use crate::unmatched::{unmatched_cgroups, unmatched_selectors};
 use blocks::level_sink;
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
+use rustc_hash::FxHashMap;
+use selectors::{CurrentThread, Selectors};
 use std::convert::Infallible;
-use std::sync::Arc;
 use sums::MetricSums;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_recording::{
-    Body, EventTypeId, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId, State,
-    Step, SyscallEnd, TaskKind, TaskStep, Thread, ThreadNames, Wait,
+    Body, LockKind, PlainCalls, Pool, Record, Recording, StackEnd, StackId, State, Step,
+    SyscallEnd, TaskKind, TaskStep, Wait,
 };
 use tracewright_syscalls::error_of;
-
-/// Incomplete stacks that `--root` leaves out are a warning above one part in this many of the rest.
-const NOTABLE_CUT: u64 = 100;
 
 /// How much a caller needs from a pass. Less is quicker.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,10 +40,28 @@ pub enum Detail {
     Totals,
     /// The same, with [`Summary::by_comm`] filled in.
     ThreadNames,
+    /// [`Self::Totals`], with [`Summary::paths`] filled in.
+    Paths,
     /// The visitor sees every record.
     Records,
-    /// The visitor sees every record, with its charges of all kinds.
+    /// The visitor sees every record, with its charges. Pieces of the critical path are not among them.
     Charges,
+    /// The same, with [`Summary::paths`] filled in.
+    ChargesAndPaths,
+}
+
+impl Detail {
+    fn has_records(self) -> bool {
+        self == Self::Records || self.has_charges()
+    }
+
+    fn has_charges(self) -> bool {
+        matches!(self, Self::Charges | Self::ChargesAndPaths)
+    }
+
+    fn has_paths(self) -> bool {
+        matches!(self, Self::Paths | Self::ChargesAndPaths)
+    }
 }
 
 impl Selection {
@@ -121,18 +130,15 @@ impl Selection {
             },
         )?;
         let heap = pass.heap.take().map(|heap| {
-            heap.finish(&mut level_sink(&mut pass.sums, &pass.names, detail, &mut visitor))
+            heap.finish(&mut level_sink(
+                &mut pass.sums,
+                &pass.selectors.names,
+                detail,
+                &mut visitor,
+            ))
         });
-        let path = pass.history.take().map(|history| pass.add_path(*history, &mut visitor));
-        Ok(pass.finish(heap.unwrap_or_default(), path.unwrap_or_default(), &damage))
+        Ok(pass.finish(heap.unwrap_or_default(), &damage))
     }
-}
-
-/// The thread of the latest record. Records come in runs from one thread, so this saves look-ups.
-struct CurrentThread {
-    thread: Thread,
-    comm: Option<Arc<str>>,
-    is_selected: bool,
 }
 
 struct Pass<'a> {
@@ -141,32 +147,15 @@ struct Pass<'a> {
     detail: Detail,
     metric: &'static Metric,
 
-    // The selectors, in the form that is quickest to apply to each record.
-    since: u64,
-    until: u64,
-    selects_times: bool,
-    selects_stacks: bool,
-    counts_locks: bool,
-    during: Option<DuringRanges>,
-    /// `None` unless `--task` is given.
-    tasks: Option<TaskFilter<'a>>,
-    stacks: StackFilter,
+    selectors: Selectors<'a>,
     /// `None` unless shaping is used.
     shaped: Option<&'a ShapedStacks>,
-    callees: FxHashSet<EventTypeId>,
     wanted_charges: ChargeKinds,
     recorded_functions: RecordedFunctions<'a>,
     /// Whether timed calls may go straight into their tally, without becoming records.
     takes_plain_calls: bool,
 
     // What the records so far have said.
-    names: ThreadNames,
-    current: Option<CurrentThread>,
-    /// Every thread under each of its names. It is filled only if a selector may need it.
-    threads: BTreeSet<(Thread, Option<Arc<str>>)>,
-    /// `None` unless a selector needs them.
-    cgroups: Option<ThreadCgroups>,
-    cgroup_paths: BTreeSet<Arc<str>>,
     futex_kinds: FxHashMap<StackId, LockKind>,
     /// `None` unless tasks were recorded.
     polls: Option<OpenPolls>,
@@ -194,10 +183,9 @@ impl<'a> Pass<'a> {
     fn new(recording: &'a Recording, selection: &'a Selection, detail: Detail) -> Self {
         let metric = selection.metric_or_default(&recording.info).resolve(&recording.info);
         let all_kinds = ChargeKind::all_in(&recording.info);
-        let wanted = if detail == Detail::Charges { &all_kinds } else { metric.kinds };
-        let needs_every_call = matches!(detail, Detail::Records | Detail::Charges)
-            || wanted.contains(&ChargeKind::Call);
-        let needs_path = recording.info.has_off_cpu && wanted.iter().any(|kind| kind.is_critical());
+        let wanted = if detail.has_charges() { &all_kinds } else { metric.kinds };
+        let needs_every_call = detail.has_records() || wanted.contains(&ChargeKind::Call);
+        let needs_path = detail.has_paths() || (metric.is_critical() && recording.info.has_off_cpu);
         let shaped = selection.shaping.stacks.as_deref();
         assert_eq!(shaped.is_some(), selection.shaping.is_used(), "`shape_stacks` comes first");
         Self {
@@ -205,26 +193,13 @@ impl<'a> Pass<'a> {
             selection,
             detail,
             metric,
-            since: *selection.window().start(),
-            until: *selection.window().end(),
-            selects_times: selection.selects_times(),
-            selects_stacks: selection.selects_stacks(),
-            counts_locks: selection.counts_locks(),
-            during: selection.selects_during().then(|| DuringRanges::find(recording, selection)),
-            tasks: (!selection.tasks.is_empty()).then(|| TaskFilter::new(recording, selection)),
-            stacks: StackFilter::new(recording, selection),
+            selectors: Selectors::new(recording, selection),
             shaped,
-            callees: selection.selected_callees(recording),
             wanted_charges: ChargeKinds::of(wanted),
             recorded_functions: RecordedFunctions::of(recording),
             takes_plain_calls: !needs_every_call
                 && !selection.selects_times()
                 && !selection.selects_stacks(),
-            names: ThreadNames::default(),
-            current: None,
-            threads: BTreeSet::new(),
-            cgroups: (!selection.cgroups.is_empty()).then(ThreadCgroups::default),
-            cgroup_paths: BTreeSet::new(),
             futex_kinds: FxHashMap::default(),
             polls: recording.info.has_tasks.then(OpenPolls::default),
             history: needs_path.then(|| Box::new(HistoryBuilder::new(recording))),
@@ -255,7 +230,7 @@ impl<'a> Pass<'a> {
     #[inline(always)]
     fn add_plain_calls(&mut self, calls: PlainCalls) {
         if self.takes_plain_calls
-            && let Some(CurrentThread { thread, comm, is_selected: true }) = &self.current
+            && let Some(CurrentThread { thread, comm, is_selected: true }) = &self.selectors.current
         {
             self.calls.add_plain(calls, *thread, comm.as_ref(), &mut self.events);
         }
@@ -269,25 +244,25 @@ impl<'a> Pass<'a> {
     ) -> Result<(), E> {
         let mut record = original;
         let clipped;
-        if self.selects_times
-            && let Some(part) = clip(original, self.since, self.until)
+        if self.selectors.selects_times
+            && let Some(part) = self.selectors.clip(original)
         {
             clipped = part;
             record = &clipped;
         }
-        let mut is_eligible = self.follow_thread(record);
+        let mut is_eligible = self.selectors.follow_thread(record);
         let poll = self.polls.as_mut().and_then(|polls| polls.follow(original));
         if let Some(history) = &mut self.history {
-            history.add(original);
+            history.add(original, poll, self.polls.as_ref());
         }
-        if self.selects_times {
-            is_eligible &= self.is_in_selected_stint(record, poll.as_ref());
+        if self.selectors.selects_times {
+            is_eligible &= self.selectors.is_in_selected_operation(record, poll.as_ref());
         }
-        let mut is_selected = is_eligible && (self.since..=self.until).contains(&record.time);
+        let mut is_selected = is_eligible && self.selectors.is_in_window(record.time);
         let mut wait_kind = None;
         match &record.body {
             Body::Wait(wait) => wait_kind = Some(self.kind_of_wait(wait)),
-            Body::Acquired { .. } => is_selected &= self.counts_locks,
+            Body::Acquired { .. } => is_selected &= self.selectors.counts_locks,
             _ => {}
         }
 
@@ -302,16 +277,19 @@ impl<'a> Pass<'a> {
                 heap.process(record.thread.pid).allocate(record, allocation, stack);
             }
         } else if let Some(heap) = &mut self.heap {
-            heap.follow(record, &mut level_sink(&mut self.sums, &self.names, self.detail, visitor));
+            heap.follow(
+                record,
+                &mut level_sink(&mut self.sums, &self.selectors.names, self.detail, visitor),
+            );
         }
         if is_eligible && self.recording.has_hooks() {
-            let comm = self.current.as_ref().and_then(|current| current.comm.as_ref());
+            let comm = self.selectors.comm();
             self.calls.add(record, comm, is_selected);
         }
         let mut trimmed;
-        if self.selects_stacks {
+        if self.selectors.selects_stacks {
             trimmed = *record;
-            is_eligible &= self.trim_stack(&mut trimmed.body);
+            is_eligible &= self.selectors.trim_stack(&mut trimmed.body);
             is_selected &= is_eligible;
             record = &trimmed;
         }
@@ -335,45 +313,11 @@ impl<'a> Pass<'a> {
             original,
             charges: &self.charges,
             wait_kind,
-            comm: self.current.as_ref().and_then(|current| current.comm.as_ref()),
+            comm: self.selectors.comm(),
             poll: poll.as_ref(),
             is_selected,
             is_eligible,
         })
-    }
-
-    /// Whether the record passes `--during`, `--min-duration` and `--task`.
-    #[inline]
-    fn is_in_selected_stint(&mut self, record: &Record, poll: Option<&Poll>) -> bool {
-        self.tasks.as_mut().is_none_or(|tasks| tasks.keeps(record, poll))
-            && has_time(record)
-            && self.during.as_ref().is_none_or(|during| during.contains(record, poll))
-    }
-
-    /// Keeps `current` up to date, and says whether the record's thread is selected.
-    #[inline(always)]
-    fn follow_thread(&mut self, record: &Record) -> bool {
-        let has_moved = self.cgroups.as_mut().is_some_and(|cgroups| cgroups.update(record));
-        let has_changed = self.names.update(record) || has_moved;
-        match &self.current {
-            Some(current) if !has_changed && current.thread == record.thread => current.is_selected,
-            _ => self.switch_to(record.thread),
-        }
-    }
-
-    fn switch_to(&mut self, thread: Thread) -> bool {
-        let comm = self.names.of(thread).cloned();
-        if self.selection.selects_threads() {
-            self.threads.insert((thread, comm.clone()));
-        }
-        let mut is_selected = self.selection.matches_thread(thread, comm.as_deref());
-        if let Some(cgroups) = &self.cgroups {
-            let path = cgroups.of(thread);
-            self.cgroup_paths.extend(path.cloned());
-            is_selected &= self.selection.matches_cgroup(path);
-        }
-        self.current = Some(CurrentThread { thread, comm, is_selected });
-        is_selected
     }
 
     /// What a futex is for follows from the names on its stack, so each stack is looked at once.
@@ -399,7 +343,7 @@ impl<'a> Pass<'a> {
             |mut charge| {
                 // A charge with no stack stays, since it may have been in a selected function.
                 if let Some(stack) = &mut charge.stack {
-                    let Some(kept) = self.stacks.apply(*stack) else {
+                    let Some(kept) = self.selectors.stacks.apply(*stack) else {
                         if self.sums.kinds.has(charge.kind) && is_cut(self.recording, *stack) {
                             self.cut_before_root =
                                 self.cut_before_root.saturating_add(charge.value);
@@ -410,35 +354,15 @@ impl<'a> Pass<'a> {
                 }
                 if charge.kind == ChargeKind::Syscall {
                     // The record cannot be clipped, as its duration is among what it borrows.
-                    charge.start = charge.start.max(self.since);
+                    charge.start = charge.start.max(self.selectors.since);
                     charge.value = charge.end - charge.start;
                 }
-                self.sums.add(&charge, &self.names);
-                if self.detail == Detail::Charges {
+                self.sums.add(&charge, &self.selectors.names);
+                if self.detail.has_charges() {
                     self.charges.push(charge);
                 }
             },
         );
-    }
-
-    /// Cuts the record's stack back to what is selected, and says whether the record passes.
-    fn trim_stack(&self, body: &mut Body) -> bool {
-        let mut has_selected_stack = false;
-        if let Some(stack) = body.stack_mut()
-            && let Some(kept) = self.stacks.apply(*stack)
-        {
-            *stack = kept;
-            has_selected_stack = true;
-        }
-        match *body {
-            Body::Calls { pair, .. } => {
-                self.callees.contains(&self.recording.definitions.pairs[pair.0 as usize].function)
-            }
-            Body::Event { event_type, .. } | Body::Leave { event_type, .. } => {
-                has_selected_stack || self.callees.contains(&event_type)
-            }
-            _ => has_selected_stack,
-        }
     }
 
     /// Counts a selected record.
@@ -480,91 +404,38 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn selection_warnings(&self) -> Vec<Diagnostic> {
-        let Self { recording, selection, metric, .. } = *self;
-        let mut warnings = unmatched_selectors(selection, recording, &self.threads);
-        warnings.extend(unmatched_cgroups(selection, &self.cgroup_paths));
-        warnings.extend(self.tasks.iter().flat_map(TaskFilter::warnings));
-        let is_empty = !self.has_selected_any && self.sums.profile.sum().count == 0;
-        if warnings.is_empty() && is_empty && !selection.is_everything() {
-            let seconds = recording.duration() as f64 / 1e9;
-            warnings.push(Diagnostic::new(
-                "the selectors together matched nothing",
-                format!("loosen one of them; the recording is {seconds:.3}s long"),
-            ));
-        }
-        if self.selects_times && recording.info.counts_calls {
-            let message = "counted calls have no times, so a selection by time leaves them out";
-            warnings.push(Diagnostic::new(message, "record with --calls to select them by time"));
-        }
-        if selection.metric.is_some() {
-            warnings.extend(metric.missing_source(&recording.info));
-        }
-        let kept = self.sums.profile.sum().value;
-        if !selection.shaping.root.is_empty() && self.cut_before_root > kept / NOTABLE_CUT {
-            let share = percent(self.cut_before_root, kept.saturating_add(self.cut_before_root));
-            warnings.push(Diagnostic::new(
-                format!("up to {share} of what is under `--root` may be missing"),
-                "some stacks are incomplete, and end before they could reach it; \
-                 `tracewright report --view health` says why",
-            ));
-        }
-        if let count @ 1.. = self.sums.without_stack {
-            warnings.push(Diagnostic::new(
-                format!(
-                    "no stack was recorded for {count} of the {}, so they are left out",
-                    metric.noun
-                ),
-                format!("record with {}", metric.sources[0].flags),
-            ));
-        }
-        warnings
+    /// Walks the path of the whole run or of the selected calls, and charges its pieces.
+    fn add_path(&mut self, paths: &CriticalPaths) -> PathTable {
+        let mut table = PathTable::default();
+        table.calls = paths.calls.as_ref().map(Vec::len);
+        paths.selected_pieces(self.recording, |piece| {
+            table.add(&piece);
+            self.sums.add(&piece.charge(), &paths.names);
+        });
+        table.name_threads(&paths.names);
+        table
     }
 
-    fn finish(mut self, heap: HeapSummary, path: PathTable, damage: &[Diagnostic]) -> Summary {
+    fn finish(mut self, heap: HeapSummary, damage: &[Diagnostic]) -> Summary {
         let recording = self.recording;
         self.calls.finish(recording.duration());
+        let paths = self.history.take().map(|it| self.selectors.move_into_paths(it.finish()));
+        let is_weighed =
+            |_: &&CriticalPaths| self.metric.is_critical() && recording.info.has_off_cpu;
+        let path = paths.as_ref().filter(is_weighed).map(|paths| self.add_path(paths));
         let mut warnings = self.selection_warnings();
-        if self.metric.is_critical() && recording.info.has_off_cpu {
-            warnings.extend(path.warnings(recording));
-        }
+        warnings.extend(path.iter().flat_map(|path| path.warnings(recording)));
         let samples = self.samples.as_ref().unwrap_or(&self.sums.profile);
         let shows_shaped = self.shaped.is_some() && self.metric.kinds == [ChargeKind::Sample];
         let shaped = shows_shaped.then_some(&self.sums.profile);
         let (health, health_warnings) =
-            self.health.finish(recording, samples, shaped, &heap, damage);
+            std::mem::take(&mut self.health).finish(recording, samples, shaped, &heap, damage);
         warnings.extend(health_warnings);
-        let expects_samples = recording.info.sample_period.is_some()
-            && !recording.info.counts_calls
-            && self.selection.is_everything()
-            && damage.is_empty();
-        if expects_samples && health.samples.all == 0 {
-            warnings.push(Diagnostic::new(
-                "there are no samples",
-                "the program used too little CPU time; give it more work, or raise -F",
-            ));
-        }
-        if let Some(counter) = self.metric.counter()
-            && self.sums.profile.sum().count == 0
-            && self.selection.is_everything()
-        {
-            warnings.push(Diagnostic::new(
-                format!("there are no samples of {}", recording.info.counter_name(counter)),
-                "it happened too seldom; `-c 1` samples it each time",
-            ));
-        }
-        if recording.info.has_heap && heap.stacks.is_empty() && self.selection.is_everything() {
-            let advice = match recording.info.heap_interval {
-                Some(_) => {
-                    "the program allocated too little meanwhile; record for longer, or lower --heap-every"
-                }
-                None => "the program called no allocator that the agent has hooked",
-            };
-            warnings.push(Diagnostic::new("no allocation was recorded", advice));
-        }
+        warnings.extend(self.emptiness_warnings(&health, &heap, damage));
         Summary {
             heap,
-            path,
+            path: path.unwrap_or_default(),
+            paths: paths.filter(|_| self.detail.has_paths()),
             metric: self.metric,
             profile: self.sums.profile,
             by_comm: self.sums.by_comm.unwrap_or_default(),
@@ -582,22 +453,6 @@ impl<'a> Pass<'a> {
 /// Whether the stack has frames, but not its outermost ones.
 fn is_cut(recording: &Recording, stack: StackId) -> bool {
     stack.has_frames() && recording.definitions.stacks.end(stack) != StackEnd::Complete
-}
-
-/// Whether the record says when it happened. Sums over a long time do not.
-fn has_time(record: &Record) -> bool {
-    !matches!(record.body, Body::Calls { .. } | Body::StateInterval { state: State::Unsampled, .. })
-}
-
-/// The part of a wait or a sleep that lies between two times. `None` if there is no such part.
-fn clip<'a>(record: &Record<'a>, since: u64, until: u64) -> Option<Record<'a>> {
-    let mut part = Record { time: record.time.min(until), ..*record };
-    let (Body::Wait(Wait { duration, .. }) | Body::StateInterval { duration, .. }) = &mut part.body
-    else {
-        return None;
-    };
-    *duration = part.time.checked_sub(record.time.saturating_sub(*duration).max(since))?;
-    Some(part)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use tracewright_recording::{
 
 /// What has made a task ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rouser {
+pub enum ReadiedBy {
     /// That thread spawned it.
     Spawner(Thread),
     /// That thread woke it, in a poll or outside one.
@@ -25,11 +25,11 @@ pub struct Pause {
     /// When it was polled or dropped, or its process ended.
     pub end: u64,
     /// `None` if it was ready as its earlier poll ended, or if the wake was not seen.
-    pub rouser: Option<Rouser>,
+    pub readied_by: Option<ReadiedBy>,
 }
 
 /// What is known of one task.
-pub struct Life {
+pub struct ScheduledTask {
     /// Its process.
     pub pid: u32,
     /// Its id. The scope is 0 if only its spawn was seen.
@@ -43,10 +43,10 @@ pub struct Life {
     /// When that ended.
     poll_end: Option<u64>,
     /// The first wake since that began.
-    wake: Option<(u64, Rouser)>,
+    wake: Option<(u64, ReadiedBy)>,
 }
 
-impl Life {
+impl ScheduledTask {
     /// Ends the pause that the task is in.
     fn take_pause(&mut self, end: u64) -> Pause {
         let wake = self.wake.take();
@@ -57,7 +57,7 @@ impl Life {
         };
         let wake = wake.filter(|&(time, _)| time > start || self.poll_start.is_none());
         let ready = wake.map_or(start, |(time, _)| time);
-        Pause { start, ready, end, rouser: wake.map(|(_, rouser)| rouser) }
+        Pause { start, ready, end, readied_by: wake.map(|(_, readied_by)| readied_by) }
     }
 }
 
@@ -90,7 +90,7 @@ pub enum Turn {
 #[derive(Default)]
 pub struct Schedule {
     /// Each task, by its index.
-    pub lives: Vec<Life>,
+    pub tasks: Vec<ScheduledTask>,
     processes: FxHashMap<u32, Process>,
 }
 
@@ -101,7 +101,7 @@ impl Schedule {
         match body {
             Body::Task(step) => self.step(time, thread, step, poll).into_iter().for_each(turn),
             Body::Exit { .. } | Body::Exec(_) => self.end_process(thread.pid, time, &mut turn),
-            // The wakes that are pending may have had their polls in the gap.
+            // A spawn that is pending may have had its first poll in the gap.
             Body::Lost { source: LossSource::Events, .. } => {
                 if let Some(process) = self.processes.get_mut(&thread.pid) {
                     process.spawns.clear();
@@ -121,8 +121,8 @@ impl Schedule {
     pub fn index_of(&mut self, pid: u32, id: TaskId) -> usize {
         let Process { indices, spawns } = self.processes.entry(pid).or_default();
         *indices.entry(id).or_insert_with(|| {
-            self.lives.push(new_life(pid, id, spawns.remove(&id.number)));
-            self.lives.len() - 1
+            self.tasks.push(new_task(pid, id, spawns.remove(&id.number)));
+            self.tasks.len() - 1
         })
     }
 
@@ -146,11 +146,11 @@ impl Schedule {
             TaskStep::WakeBlockOn => None,
             TaskStep::Poll(id, future) | TaskStep::Cancel(id, future) => {
                 let index = self.index_of(thread.pid, id);
-                let life = &mut self.lives[index];
-                life.future = Some(future);
-                let was_woken = life.wake.is_some();
-                let pause = life.take_pause(time);
-                life.poll_start = Some(time);
+                let task = &mut self.tasks[index];
+                task.future = Some(future);
+                let was_woken = task.wake.is_some();
+                let pause = task.take_pause(time);
+                task.poll_start = Some(time);
                 match step {
                     _ if future.kind == TaskKind::Worker => None,
                     TaskStep::Poll(..) => Some(Turn::Began(index, pause)),
@@ -161,9 +161,9 @@ impl Schedule {
             TaskStep::PollEnd => {
                 let poll = poll?;
                 let index = self.index_of(thread.pid, poll.task);
-                let life = &mut self.lives[index];
-                if life.poll_start == Some(poll.start) {
-                    life.poll_end = Some(time);
+                let task = &mut self.tasks[index];
+                if task.poll_start == Some(poll.start) {
+                    task.poll_end = Some(time);
                 }
                 Some(Turn::Ended(index, poll))
             }
@@ -172,34 +172,34 @@ impl Schedule {
 
     fn wake(&mut self, time: u64, thread: Thread, id: TaskId) -> Option<Turn> {
         let index = self.index_of(thread.pid, id);
-        self.lives[index].wake.get_or_insert((time, Rouser::Waker(thread)));
+        self.tasks[index].wake.get_or_insert((time, ReadiedBy::Waker(thread)));
         None
     }
 
     fn end_process(&mut self, pid: u32, time: u64, turn: &mut impl FnMut(Turn)) {
         let Some(Process { indices, spawns }) = self.processes.remove(&pid) else { return };
-        let first_unpolled = self.lives.len();
-        let unpolled = |(number, spawn)| new_life(pid, TaskId { number, scope: 0 }, Some(spawn));
-        self.lives.extend(spawns.into_iter().map(unpolled));
-        for index in indices.into_values().chain(first_unpolled..self.lives.len()) {
+        let first_unpolled = self.tasks.len();
+        let unpolled = |(number, spawn)| new_task(pid, TaskId { number, scope: 0 }, Some(spawn));
+        self.tasks.extend(spawns.into_iter().map(unpolled));
+        for index in indices.into_values().chain(first_unpolled..self.tasks.len()) {
             // A task with no wake since its last poll may have finished in that.
-            let pause = self.lives[index].take_pause(time);
-            if pause.rouser.is_some() {
+            let pause = self.tasks[index].take_pause(time);
+            if pause.readied_by.is_some() {
                 turn(Turn::Dropped(index, pause));
             }
         }
     }
 }
 
-fn new_life(pid: u32, id: TaskId, spawn: Option<Spawn>) -> Life {
+fn new_task(pid: u32, id: TaskId, spawn: Option<Spawn>) -> ScheduledTask {
     let spawn = spawn.filter(|spawn| !spawn.is_ambiguous);
-    Life {
+    ScheduledTask {
         pid,
         id,
         future: None,
         spawn_stack: spawn.as_ref().map(|spawn| spawn.stack),
         poll_start: None,
         poll_end: None,
-        wake: spawn.map(|spawn| (spawn.time, Rouser::Spawner(spawn.thread))),
+        wake: spawn.map(|spawn| (spawn.time, ReadiedBy::Spawner(spawn.thread))),
     }
 }

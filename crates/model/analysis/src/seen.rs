@@ -12,7 +12,7 @@ pub struct VisitedRecord<'a> {
     pub record: &'a Record<'a>,
     /// The record as it is in the file, except that its stacks are shaped.
     pub original: &'a Record<'a>,
-    /// Its selected charges. They are filled in only for `Detail::Charges`.
+    /// Its selected charges. They are filled in only if the pass's `Detail` asks for them.
     pub charges: &'a [Charge],
     /// What a wait was for. `None` for any other record.
     pub wait_kind: Option<LockKind>,

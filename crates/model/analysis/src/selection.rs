@@ -101,12 +101,12 @@ impl Selection {
 
     /// Whether no selector is given, other than `--since` and `--until`.
     pub(crate) fn selects_only_a_window(&self) -> bool {
-        !self.selects_threads() && !self.selects_stacks() && !self.selects_stints()
+        !self.selects_threads() && !self.selects_stacks() && !self.selects_operations()
     }
 
     /// Whether it keeps a call that was under way as the file began, when threads have no names yet.
     pub(crate) fn selects_from_the_start(&self, thread: Thread) -> bool {
-        self.matches_thread(thread, None) && self.cgroups.is_empty() && !self.selects_stints()
+        self.matches_thread(thread, None) && self.cgroups.is_empty() && !self.selects_operations()
     }
 
     /// Whether it keeps the counts of acquisitions, which are for a process as a whole.
@@ -146,12 +146,12 @@ impl Selection {
     }
 
     /// Whether it keeps only the times that threads spend in certain calls or tasks.
-    pub(crate) fn selects_stints(&self) -> bool {
+    pub(crate) fn selects_operations(&self) -> bool {
         self.selects_during() || !self.tasks.is_empty()
     }
 
     pub(crate) fn selects_times(&self) -> bool {
-        self.selects_stints() || self.since.or(self.until).is_some()
+        self.selects_operations() || self.since.or(self.until).is_some()
     }
 
     pub(crate) fn selects_threads(&self) -> bool {

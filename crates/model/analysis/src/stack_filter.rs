@@ -5,6 +5,7 @@ use crate::selection::Selection;
 use tracewright_recording::{FrameId, Recording, StackId};
 
 /// For each stack, the part of it that is selected. It holds `None` if none of those is given.
+#[derive(Default)]
 pub(crate) struct StackFilter(Option<Vec<Option<StackId>>>);
 
 #[derive(Clone, Copy)]

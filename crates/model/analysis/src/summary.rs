@@ -1,7 +1,7 @@
 //! What one pass over a recording finds.
 
 use crate::call_tree::CallTally;
-use crate::critical::PathTable;
+use crate::critical::{CriticalPaths, PathTable};
 use crate::events::EventTally;
 use crate::health::Health;
 use crate::heap::HeapSummary;
@@ -39,8 +39,10 @@ pub struct Summary {
     pub counts: RecordCounts,
     /// What became of the selected blocks of memory, whatever the metric.
     pub heap: HeapSummary,
-    /// The critical path. It is empty unless the pass needed it.
+    /// The critical path. It is empty unless it is the metric.
     pub path: PathTable,
+    /// The paths of any calls. `None` unless the pass's `Detail` asked for them.
+    pub paths: Option<CriticalPaths>,
     /// How far these sums can be trusted.
     pub health: Health,
     /// What the user should know about the recording, and about the selection.

@@ -1,14 +1,14 @@
 //! The critical path, and what slow calls have on theirs beyond typical ones.
 
 use super::sheet::{Cell, Column, Look, Sheet, column, json_only, number};
-use super::whereabouts::Whereabouts;
+use super::stack_describer::StackDescriber;
 use crate::terminal::table::Need;
 use crate::terminal::text;
 use serde_json::json;
 use tracewright_analysis::{Contrast, Group, PathState, PathTable, SleepEnd, percent};
 use tracewright_recording::Recording;
 
-/// The columns of [`Whereabouts::cells`], and of [`Whereabouts::json_cells`].
+/// The columns of [`StackDescriber::cells`], and of [`StackDescriber::json_cells`].
 const STACK: [Column; 5] = [
     column("", "function", Look::Function),
     column("", "in", Look::Function).need(Need::Medium),
@@ -19,7 +19,7 @@ const STACK: [Column; 5] = [
 
 /// The `critical` view.
 pub fn critical<'a>(recording: &'a Recording, table: &PathTable) -> Sheet<'a> {
-    let whereabouts = Whereabouts::new(recording);
+    let describer = StackDescriber::new(recording);
     let rows = table.rows(recording).into_iter().map(move |row| {
         let woken_by = row.sleep_end.and_then(SleepEnd::name);
         let mut cells = vec![
@@ -31,8 +31,8 @@ pub fn critical<'a>(recording: &'a Recording, table: &PathTable) -> Sheet<'a> {
             Cell::Id(row.thread.tid.into()),
             Cell::text(row.comm.map(|comm| comm.to_string())),
         ];
-        cells.extend(whereabouts.cells(row.stack));
-        cells.extend(whereabouts.json_cells(Some(row.stack)));
+        cells.extend(describer.cells(row.stack));
+        cells.extend(describer.json_cells(Some(row.stack)));
         cells.push(Cell::text(row.future.and_then(|name| recording.future_name(name))));
         cells
     });
@@ -55,7 +55,7 @@ fn shares(table: &PathTable) -> Option<String> {
     let whole = times.into_iter().fold(0, u64::saturating_add);
     let parts = PathState::ALL.into_iter().zip(times).filter(|&(_, time)| time > 0);
     let parts = parts.map(|(state, time)| format!("{} {}", percent(time, whole), state.name()));
-    let subject = match table.stints {
+    let subject = match table.calls {
         Some(count) => format!("The path of {}", text::counted(count as u64, "call")),
         None => "The path of the whole run".into(),
     };
@@ -65,7 +65,7 @@ fn shares(table: &PathTable) -> Option<String> {
 /// The `contrast` view.
 pub fn contrast(recording: &Recording, contrast: Contrast) -> Sheet<'_> {
     let Contrast { slow, typical, rows, .. } = contrast;
-    let whereabouts = Whereabouts::new(recording);
+    let describer = StackDescriber::new(recording);
     let rows = rows.into_iter().map(move |row| {
         let mut cells = vec![
             Cell::Growth(row.difference()),
@@ -74,8 +74,8 @@ pub fn contrast(recording: &Recording, contrast: Contrast) -> Sheet<'_> {
             Cell::text(Some(row.state.name())),
             Cell::text(row.comm.map(|comm| comm.to_string())),
         ];
-        cells.extend(whereabouts.cells(row.stack));
-        cells.extend(whereabouts.json_cells(Some(row.stack)));
+        cells.extend(describer.cells(row.stack));
+        cells.extend(describer.json_cells(Some(row.stack)));
         cells
     });
     let first = [

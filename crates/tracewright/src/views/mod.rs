@@ -22,10 +22,10 @@ mod sheet_json;
 mod sheet_text;
 mod slowest;
 mod sorting;
+mod stack_describer;
 mod syscalls;
 mod tasks;
 mod trees;
-mod whereabouts;
 
 pub use flags::TableFlags;
 pub use locks::rows as lock_rows;
@@ -126,6 +126,7 @@ impl View {
             Self::Processes | Self::Threads if metric.is_of_memory() => Detail::Charges,
             Self::Processes | Self::Threads | Self::Slowest => Detail::Records,
             Self::Cgroups => Detail::Charges,
+            Self::Contrast => Detail::Paths,
             _ => Detail::Totals,
         };
         let mut processes = TaskTable::counting(metric);
@@ -145,9 +146,8 @@ impl View {
         });
         summary.warnings.extend(self.missing_source(recording));
         let mut contrast = Contrast::default();
-        if self == Self::Contrast {
-            let shaped = selection.shape_stacks(recording);
-            contrast = Contrast::of(recording, &shaped);
+        if let Some(paths) = summary.paths.take() {
+            contrast = Contrast::of(recording, &paths);
             summary.warnings.append(&mut contrast.warnings);
         }
         let recording = &*recording;
@@ -173,7 +173,10 @@ impl View {
             }
             Self::Processes => processes::processes(recording, processes, metric),
             Self::Threads => processes::threads(recording, processes, metric),
-            Self::Cgroups => processes::cgroups(cgroups),
+            Self::Cgroups => {
+                cgroups.add_path(&summary.path);
+                processes::cgroups(cgroups)
+            }
             Self::Modules => functions::modules(recording, profile),
             Self::Events => events::events(recording, &summary.events),
             Self::Syscalls => syscalls::syscalls(recording, &summary.events),

@@ -1,11 +1,11 @@
 //! Async tasks: a table of them, and then where the worst have kept their workers.
 
 use super::sheet::{Cell, Column, Look, Shape, Sheet, column, json_only, number};
-use super::whereabouts::Whereabouts;
+use super::stack_describer::StackDescriber;
 use crate::terminal::table::Need;
 use crate::terminal::{BOLD, DIM, PLAIN, Terminal, text};
 use std::rc::Rc;
-use tracewright_analysis::{AsyncTaskTable, Life, TaskTotals};
+use tracewright_analysis::{AsyncTaskTable, ScheduledTask, TaskTotals};
 use tracewright_recording::{Recording, StackId, TaskKind};
 
 const TASKS_IN_DETAIL: usize = 3;
@@ -36,42 +36,42 @@ const COLUMNS: [Column; 19] = [
     json_only("spawn_stack_end"),
 ];
 
-type Task = (Life, TaskTotals);
+type Task = (ScheduledTask, TaskTotals);
 
 struct Tasks<'a> {
     recording: &'a Recording,
-    whereabouts: Whereabouts<'a>,
+    describer: StackDescriber<'a>,
     all: Vec<Task>,
 }
 
 impl<'a> Tasks<'a> {
-    fn name(&self, life: &Life) -> Option<&'a str> {
-        self.recording.future_name(life.future?.name)
+    fn name(&self, task: &ScheduledTask) -> Option<&'a str> {
+        self.recording.future_name(task.future?.name)
     }
 
-    fn cells(&self, (life, totals): &Task) -> Vec<Cell<'a>> {
+    fn cells(&self, (task, totals): &Task) -> Vec<Cell<'a>> {
         let longest = (totals.polls > 0).then_some(totals.longest);
         let cause = totals.longest.cause;
-        let spawner = life.spawn_stack.and_then(|stack| self.whereabouts.places(stack).next());
+        let spawner = task.spawn_stack.and_then(|stack| self.describer.places(stack).next());
         let mut cells = vec![
             Cell::Time(totals.longest.duration),
             Cell::Count(totals.polls),
             Cell::Time(totals.running),
             Cell::Time(totals.ready),
             Cell::Time(totals.idle),
-            Cell::Id(life.pid.into()),
-            Cell::Id(life.id.number),
-            Cell::text(life.future.map(|future| future.kind.name())),
+            Cell::Id(task.pid.into()),
+            Cell::Id(task.id.number),
+            Cell::text(task.future.map(|future| future.kind.name())),
             Cell::text(totals.is_unfinished.then_some("in a poll")),
-            Cell::text(self.name(life)),
+            Cell::text(self.name(task)),
             Cell::text(spawner),
             Cell::Json(totals.is_unfinished.into()),
             longest.map_or(Cell::Unknown, |poll| Cell::Moment(poll.start)),
             Cell::id(longest.map(|poll| poll.tid)),
             Cell::text(cause.map(|(state, _)| state.name())),
         ];
-        cells.extend(self.whereabouts.json_cells(cause.map(|(_, stack)| stack)));
-        cells.extend(self.whereabouts.json_cells(life.spawn_stack));
+        cells.extend(self.describer.json_cells(cause.map(|(_, stack)| stack)));
+        cells.extend(self.describer.json_cells(task.spawn_stack));
         cells
     }
 
@@ -84,8 +84,8 @@ impl<'a> Tasks<'a> {
     /// The tasks that have held up their workers longest, one for each future.
     fn blockers(&self) -> Vec<&Task> {
         let mut blockers = Vec::<&Task>::new();
-        let is_blocker = |(life, totals): &&Task| {
-            life.future.is_some_and(|future| future.kind == TaskKind::Async)
+        let is_blocker = |(task, totals): &&Task| {
+            task.future.is_some_and(|future| future.kind == TaskKind::Async)
                 && totals.longest.duration >= BLOCKING_POLL
         };
         for task in self.all.iter().take_while(is_blocker) {
@@ -99,16 +99,16 @@ impl<'a> Tasks<'a> {
     }
 
     /// Where a task's longest poll was, and where it was spawned.
-    fn detail(&self, (life, totals): &Task, terminal: Terminal) -> String {
+    fn detail(&self, (task, totals): &Task, terminal: Terminal) -> String {
         let title = format!(
             "task {} kept its worker for {}: {}",
-            life.id.number,
+            task.id.number,
             text::time(totals.longest.duration),
-            text::safe(self.name(life).unwrap_or_default())
+            text::safe(self.name(task).unwrap_or_default())
         );
         let mut out = terminal.paint(BOLD, &text::fit_name(&title, terminal.width)) + "\n";
         let cause = totals.longest.cause.map(|(state, stack)| (state.name(), stack));
-        for (label, stack) in cause.into_iter().chain(life.spawn_stack.map(|it| ("spawned", it))) {
+        for (label, stack) in cause.into_iter().chain(task.spawn_stack.map(|it| ("spawned", it))) {
             out += &self.frames(label, stack, terminal);
         }
         out
@@ -116,7 +116,7 @@ impl<'a> Tasks<'a> {
 
     fn frames(&self, label: &str, stack: StackId, terminal: Terminal) -> String {
         let room = terminal.width.map(|width| width.saturating_sub(INDENT + 2));
-        let places = self.whereabouts.places(stack).take(FRAMES_OF_EACH).enumerate();
+        let places = self.describer.places(stack).take(FRAMES_OF_EACH).enumerate();
         let line = |(depth, place): (usize, String)| {
             let place = text::fit_name(&text::safe(&place), room);
             let (start, style, mark) = match depth {
@@ -132,7 +132,7 @@ impl<'a> Tasks<'a> {
 /// The `tasks` view, which need have only `max_rows` rows.
 pub fn tasks(recording: &Recording, table: AsyncTaskTable, max_rows: usize) -> Sheet<'_> {
     let all = table.into_rows(recording);
-    let tasks = Rc::new(Tasks { recording, whereabouts: Whereabouts::new(recording), all });
+    let tasks = Rc::new(Tasks { recording, describer: StackDescriber::new(recording), all });
     tasks.clone().sheet(max_rows).with_text(move |request| {
         let (table, left_out) = request.table(tasks.clone().sheet(max_rows));
         let details = tasks.blockers().into_iter().map(|it| tasks.detail(it, request.terminal));

@@ -4,7 +4,7 @@ use super::{TrackKey, Writer, annotation, messages};
 use crate::fields::FieldValue;
 use messages::TrackEvent;
 use std::io::{self, Write};
-use tracewright_analysis::{Pause, Poll, Rouser, Turn, VisitedRecord};
+use tracewright_analysis::{Pause, Poll, ReadiedBy, Turn, VisitedRecord};
 use tracewright_recording::{Body, Record, StackId, Thread};
 use tracewright_schema::Number;
 
@@ -43,7 +43,7 @@ impl<W: Write> Writer<'_, W> {
         match (change, seen.poll, body) {
             (Some(Turn::Began(index, pause)), Some(poll), _) if seen.is_selected => {
                 self.shown_polls.insert((thread, poll.task));
-                self.begin_poll(thread, poll, pause, self.schedule.lives[index].spawn_stack)
+                self.begin_poll(thread, poll, pause, self.schedule.tasks[index].spawn_stack)
             }
             (Some(Turn::Ended(_, poll)), _, Body::Task(_))
                 if self.shown_polls.remove(&(thread, poll.task)) =>
@@ -63,11 +63,11 @@ impl<W: Write> Writer<'_, W> {
         spawn_stack: Option<StackId>,
     ) -> io::Result<()> {
         let key = TrackKey::Polls(thread.pid, poll.task);
-        let flow = match pause.rouser {
-            Some(Rouser::Spawner(it)) => {
+        let flow = match pause.readied_by {
+            Some(ReadiedBy::Spawner(it)) => {
                 Some(self.start_flow(pause.ready, it, "spawn", spawn_stack)?)
             }
-            Some(Rouser::Waker(it)) => Some(self.start_flow(pause.ready, it, "wake", None)?),
+            Some(ReadiedBy::Waker(it)) => Some(self.start_flow(pause.ready, it, "wake", None)?),
             None => None,
         };
         if pause.ready < pause.end {

@@ -1,12 +1,12 @@
 //! Gathers a [`History`] from the records of a pass.
 
 use super::history::{
-    Bearing, Cause, History, Lane, PollPart, Sample, SleepEnd, Stop, TaskHistory, TaskTurn,
+    Cause, History, Lane, PollEffect, PollPart, Sample, SleepEnd, Stop, TaskHistory, TaskTurn,
 };
 use super::inference::Inference;
-use crate::during::Stint;
+use crate::during::Operation;
 use crate::polls::{OpenPolls, Poll, Track};
-use crate::schedule::{Pause, Rouser, Schedule, Turn};
+use crate::schedule::{Pause, ReadiedBy, Schedule, Turn};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 use tracewright_recording::{
@@ -21,7 +21,7 @@ const LONGEST_EXIT: u64 = 100_000_000;
 
 /// The process that the whole run is about.
 struct Root {
-    stint: Stint,
+    operation: Operation,
     has_ended: bool,
     /// When its main thread ended, if another outlived that, and the latest other to end.
     survivor: Option<(u64, Thread)>,
@@ -44,7 +44,6 @@ pub struct HistoryBuilder<'a> {
     history: History,
     /// `None` if sleeps say who ended them.
     inference: Option<Inference<'a>>,
-    polls: OpenPolls,
     schedule: Schedule,
     /// For each task of the schedule, its index in the history.
     task_indices: Vec<Option<u32>>,
@@ -69,7 +68,6 @@ impl<'a> HistoryBuilder<'a> {
                 ..History::default()
             },
             inference: (!info.has_wakers).then(|| Inference::new(recording)),
-            polls: OpenPolls::default(),
             schedule: Schedule::default(),
             task_indices: Vec::new(),
             progress: Vec::new(),
@@ -79,13 +77,14 @@ impl<'a> HistoryBuilder<'a> {
         }
     }
 
-    /// Takes every record, as it is in the file.
-    pub fn add(&mut self, record: &Record) {
+    /// Takes every record, as it is in the file. If tasks were recorded, it comes with the poll that it is
+    /// part of and with those that are open after it.
+    pub fn add(&mut self, record: &Record, poll: Option<Poll>, open: Option<&OpenPolls>) {
         let Record { time, thread, body } = *record;
         let lane = self.lane_at(thread, time);
-        if self.recording.info.has_tasks {
+        if let Some(open) = open {
             self.follow_lost_steps(record, lane);
-            self.follow_tasks(record, lane);
+            self.follow_tasks(record, lane, poll, open);
         }
         match body {
             Body::Sample { stack, weight: weight @ 1.., .. } => {
@@ -184,31 +183,30 @@ impl<'a> HistoryBuilder<'a> {
                 _ => false,
             };
             let main = Thread::main_of(thread.pid);
-            let stint = Stint { thread: main, task: None, start: time, end: time };
-            self.root = is_first.then_some(Root { stint, has_ended: false, survivor: None });
+            let operation = Operation { thread: main, task: None, start: time, end: time };
+            self.root = is_first.then_some(Root { operation, has_ended: false, survivor: None });
             return;
         };
         match body {
-            _ if root.has_ended || thread.pid != root.stint.thread.pid => {}
+            _ if root.has_ended || thread.pid != root.operation.thread.pid => {}
             Body::ThreadExit if thread.is_main() => root.survivor = Some((time, thread)),
             Body::ThreadExit => root.survivor.iter_mut().for_each(|(_, last)| *last = thread),
             Body::Exec(_) => root.survivor = None,
             Body::Exit { .. } => {
                 root.has_ended = true;
-                root.stint.end = time;
+                root.operation.end = time;
                 if let Some((main_end, last)) = root.survivor
                     && time.saturating_sub(main_end) > LONGEST_EXIT
                 {
-                    root.stint.thread = last;
+                    root.operation.thread = last;
                 }
             }
             _ => {}
         }
     }
 
-    fn follow_tasks(&mut self, record: &Record, lane: u32) {
+    fn follow_tasks(&mut self, record: &Record, lane: u32, poll: Option<Poll>, open: &OpenPolls) {
         let Record { time, thread, body } = *record;
-        let poll = self.polls.follow(record);
         let mut change = None;
         self.schedule.follow(record, poll, |turn| change = Some(turn));
         match (change, body) {
@@ -217,7 +215,7 @@ impl<'a> HistoryBuilder<'a> {
             }
             (Some(Turn::Ended(..)), _) => {
                 self.end_part(lane, time);
-                if let Some(outer) = self.polls.innermost(thread) {
+                if let Some(outer) = open.innermost(thread) {
                     let index = self.schedule.index_of(thread.pid, outer.task);
                     let task = self.task(index, thread, outer);
                     self.begin_part(lane, time, task, None);
@@ -227,7 +225,7 @@ impl<'a> HistoryBuilder<'a> {
             (_, Body::Task(TaskStep::WakeBlockOn)) => {
                 self.progress[lane as usize].has_woken_block_on = true;
                 if let Some(part) = self.lane(lane).polls.last_mut().filter(|_| poll.is_some()) {
-                    part.bearing = Bearing::Leads;
+                    part.effect = PollEffect::Leads;
                 }
             }
             (_, Body::Fork { .. } | Body::Exec(_) | Body::Lost { .. }) if poll.is_none() => {
@@ -252,9 +250,9 @@ impl<'a> HistoryBuilder<'a> {
     fn begin_poll(&mut self, lane: u32, (index, poll): (usize, Poll), pause: Pause) {
         let thread = self.lane(lane).thread;
         let task = self.task(index, thread, poll);
-        let cause = match pause.rouser {
-            Some(Rouser::Spawner(thread)) => Cause::Creator(self.lane_at(thread, 0)),
-            Some(Rouser::Waker(thread)) => Cause::Waker(self.lane_at(thread, 0)),
+        let cause = match pause.readied_by {
+            Some(ReadiedBy::Spawner(thread)) => Cause::Creator(self.lane_at(thread, 0)),
+            Some(ReadiedBy::Waker(thread)) => Cause::Waker(self.lane_at(thread, 0)),
             None => Cause::Scheduler,
         };
         let turns = &mut self.history.tasks[task as usize].turns;
@@ -269,12 +267,14 @@ impl<'a> HistoryBuilder<'a> {
     }
 
     fn begin_part(&mut self, lane: u32, start: u64, task: u32, turn: Option<u32>) {
-        let bearing = match self.history.tasks[task as usize].future.kind {
-            TaskKind::Async if self.progress[lane as usize].has_woken_block_on => Bearing::Delays,
-            TaskKind::Async => Bearing::Beside,
-            TaskKind::Blocking | TaskKind::Worker => Bearing::Leads,
+        let effect = match self.history.tasks[task as usize].future.kind {
+            TaskKind::Async if self.progress[lane as usize].has_woken_block_on => {
+                PollEffect::Delays
+            }
+            TaskKind::Async => PollEffect::Beside,
+            TaskKind::Blocking | TaskKind::Worker => PollEffect::Leads,
         };
-        self.lane(lane).polls.push(PollPart { start, end: u64::MAX, task, turn, bearing });
+        self.lane(lane).polls.push(PollPart { start, end: u64::MAX, task, turn, effect });
     }
 
     /// Ends the lane's open part of a poll, if it has one.
@@ -294,8 +294,8 @@ impl<'a> HistoryBuilder<'a> {
     pub fn finish(mut self) -> History {
         let end = self.recording.duration();
         let run = self.root.map(|root| match root.has_ended {
-            true => root.stint,
-            false => Stint { end: end.max(root.stint.start), ..root.stint },
+            true => root.operation,
+            false => Operation { end: end.max(root.operation.start), ..root.operation },
         });
         let mut gaps = std::mem::take(&mut self.history.gaps);
         gaps.extend(self.progress.iter().filter_map(|it| Some(it.losing_since?..end)));

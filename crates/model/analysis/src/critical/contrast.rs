@@ -1,9 +1,9 @@
 //! What the slow calls of a name have on their critical paths that its typical ones have not.
 
 use super::history::PathState;
-use super::reader::PathReader;
+use super::paths::CriticalPaths;
 use super::table::PathTable;
-use crate::during::{DuringRanges, Stint};
+use crate::during::{DuringRanges, Operation};
 use crate::profile::path_of;
 use crate::selection::Selection;
 use rustc_hash::FxHashMap;
@@ -62,13 +62,19 @@ pub struct Contrast {
 }
 
 impl Contrast {
-    /// Contrasts the calls that `--during` names. The selection is one that [`Selection::shape_stacks`] gave.
-    pub fn of(recording: &Recording, selection: &Selection) -> Self {
-        let of_any_length = Selection { min_duration: None, ..selection.clone() };
-        let mut stints = DuringRanges::find(recording, &of_any_length).stints();
-        stints.retain(|stint| selection.window().contains(&stint.start));
-        stints.sort_unstable_by_key(|stint| (stint.duration(), stint.start));
-        let (others, slow) = stints.split_at(first_slow(&stints, selection.min_duration));
+    /// Contrasts the calls that `--during` names.
+    pub fn of(recording: &Recording, paths: &CriticalPaths) -> Self {
+        let selection = &paths.selection;
+        let mut operations = match &paths.calls {
+            Some(calls) if selection.min_duration.is_none() => calls.clone(),
+            _ => {
+                let of_any_length = Selection { min_duration: None, ..selection.clone() };
+                DuringRanges::find(recording, &of_any_length).operations()
+            }
+        };
+        operations.retain(|operation| selection.window().contains(&operation.start));
+        operations.sort_unstable_by_key(|operation| (operation.duration(), operation.start));
+        let (others, slow) = operations.split_at(first_slow(&operations, selection.min_duration));
         let typical = &others[others.len() / 4..others.len() - others.len() / 4];
         if slow.is_empty() || typical.is_empty() {
             let message = format!(
@@ -81,11 +87,10 @@ impl Contrast {
             return Self { warnings: vec![Diagnostic::new(message, advice)], ..Self::default() };
         }
 
-        let reader = PathReader::new(recording, selection);
-        let tables = [slow, typical].map(|stints| {
+        let tables = [slow, typical].map(|operations| {
             let mut table = PathTable::default();
-            reader.pieces(stints.into(), |piece| table.add(&piece));
-            table.name_threads(&reader.names);
+            paths.pieces(recording, operations.into(), |piece| table.add(&piece));
+            table.name_threads(&paths.names);
             table
         });
         let groups = [slow, typical].map(group_of);
@@ -99,23 +104,24 @@ impl Contrast {
     }
 }
 
-/// The index of the first slow one among stints that are sorted by duration.
-fn first_slow(stints: &[Stint], min_duration: Option<u64>) -> usize {
-    let first_from = |least| stints.partition_point(|stint| stint.duration() < least);
-    let Some(median) = stints.get(stints.len().saturating_sub(1) / 2) else { return 0 };
+/// The index of the first slow one among operations that are sorted by duration.
+fn first_slow(operations: &[Operation], min_duration: Option<u64>) -> usize {
+    let first_from = |least| operations.partition_point(|operation| operation.duration() < least);
+    let Some(median) = operations.get(operations.len().saturating_sub(1) / 2) else { return 0 };
     match (min_duration, first_from(median.duration().saturating_mul(SLOW_FACTOR))) {
         (Some(least), _) => first_from(least),
-        (None, first) if first < stints.len() => first.max(stints.len() * 9 / 10),
-        (None, _) => stints.len() * 99 / 100,
+        (None, first) if first < operations.len() => first.max(operations.len() * 9 / 10),
+        (None, _) => operations.len() * 99 / 100,
     }
 }
 
-fn group_of(stints: &[Stint]) -> Group {
-    let sum: u128 = stints.iter().map(|stint| u128::from(stint.duration())).sum();
+fn group_of(operations: &[Operation]) -> Group {
+    let sum: u128 = operations.iter().map(|operation| u128::from(operation.duration())).sum();
     Group {
-        count: stints.len() as u64,
-        mean: (sum / stints.len() as u128) as u64,
-        extremes: [stints.first(), stints.last()].map(|it| it.map_or(0, Stint::duration)),
+        count: operations.len() as u64,
+        mean: (sum / operations.len() as u128) as u64,
+        extremes: [operations.first(), operations.last()]
+            .map(|it| it.map_or(0, Operation::duration)),
     }
 }
 

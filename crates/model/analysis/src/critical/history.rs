@@ -1,6 +1,7 @@
 //! When each thread and each task ran, what it waited for, and who ended each wait.
 
-use crate::during::Stint;
+use crate::charge::{Charge, ChargeKind};
+use crate::during::Operation;
 use crate::polls::Track;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -80,6 +81,15 @@ pub struct Piece {
     pub time: u64,
 }
 
+impl Piece {
+    /// Its time as a charge, by which every view of stacks can show it.
+    pub fn charge(&self) -> Charge {
+        let kind = ChargeKind::Critical(self.state);
+        let at_end = Charge::instant(kind, self.thread, Some(self.stack), self.time, self.end);
+        Charge { start: self.start, ..at_end }
+    }
+}
+
 /// Why a thread could run again. Lanes are indices into [`History::lanes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
@@ -114,7 +124,7 @@ pub(super) struct Sample {
 
 /// What a poll means to the future of a `block_on` on the same thread.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Bearing {
+pub(super) enum PollEffect {
     /// That future was waiting for something else.
     Beside,
     /// It was ready, and had to wait for its turn.
@@ -131,7 +141,7 @@ pub(super) struct PollPart {
     pub task: u32,
     /// The index of the task's turn that begins here. `None` for a later part.
     pub turn: Option<u32>,
-    pub bearing: Bearing,
+    pub effect: PollEffect,
 }
 
 /// One thread. Each list is in order of time.
@@ -177,7 +187,7 @@ pub struct History {
     pub(super) period: u64,
     pub(super) has_stops: bool,
     /// The launched program from its start to its exit, or the first process that was attached to.
-    pub run: Option<Stint>,
+    pub run: Option<Operation>,
 }
 
 impl History {

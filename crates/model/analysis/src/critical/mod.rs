@@ -2,15 +2,15 @@
 //!
 //! `history.rs` holds what each thread and task did, as `builder.rs` gathers it. `walk.rs` goes back
 //! through that from the end, and at each wait crosses to whoever ended it. `pieces.rs` gives the
-//! walk's running time its stacks. `table.rs` and `contrast.rs` add the pieces up.
+//! walk's running time its stacks. `paths.rs` applies the selectors. `table.rs` and `contrast.rs` add
+//! the pieces up.
 
 mod builder;
 mod contrast;
-mod filter;
 mod history;
 mod inference;
+mod paths;
 mod pieces;
-mod reader;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -18,7 +18,7 @@ mod walk;
 
 pub(crate) use builder::HistoryBuilder;
 pub use contrast::{Contrast, ContrastRow, Group};
-pub(crate) use filter::PieceFilter;
+pub(crate) use history::History;
 pub use history::{PathState, Piece, SleepEnd};
-pub use reader::PathReader;
+pub use paths::CriticalPaths;
 pub use table::{PathRow, PathTable};

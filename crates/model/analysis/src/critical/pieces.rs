@@ -2,15 +2,15 @@
 
 use super::history::{History, PathState, Piece, count_passing};
 use super::walk::Walker;
-use crate::during::Stint;
+use crate::during::Operation;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 use tracewright_recording::{StackEnd, StackId};
 
-/// Samples stand for all the running time if they miss no more than this many periods of it,
+/// Samples that miss at most this many periods of the running time stand for all of it.
 const MISSED_PERIODS: u64 = 2;
-/// or no more than one part in this many.
+/// So do samples that miss at most one part in this many.
 const MISSED_PARTS: u64 = 10;
 
 /// What the path has of one thread's running, in tasks of one future or in none.
@@ -21,11 +21,11 @@ struct Running {
 }
 
 impl History {
-    /// Gives the pieces of the stints' paths that are in the window, on the threads and tasks that `keeps`
-    /// picks. Their times add up to exactly that much of the stints.
+    /// Gives the pieces of the operations' paths that are in the window, on the threads and tasks that `keeps`
+    /// picks. Their times add up to exactly that much of the operations.
     pub fn pieces(
         &self,
-        mut stints: Vec<Stint>,
+        mut operations: Vec<Operation>,
         window: RangeInclusive<u64>,
         mut keeps: impl FnMut(&Piece) -> bool,
         mut emit: impl FnMut(Piece),
@@ -58,8 +58,8 @@ impl History {
                 ..piece
             }));
         });
-        stints.sort_unstable_by_key(|stint| Reverse(stint.end));
-        stints.into_iter().for_each(|stint| walker.walk(stint));
+        operations.sort_unstable_by_key(|operation| Reverse(operation.end));
+        operations.into_iter().for_each(|operation| walker.walk(operation));
         running.into_values().for_each(|running| self.share_out(running, &mut emit));
     }
 

@@ -2,7 +2,7 @@
 
 use super::history::{PathState, Piece, SleepEnd};
 use crate::percent::percent;
-use crate::profile::Profile;
+use crate::profile::{Profile, Weight};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ struct Key {
 #[derive(Default)]
 pub struct PathTable {
     /// How many calls or spans the path is of. `None` for the whole run.
-    pub stints: Option<usize>,
+    pub calls: Option<usize>,
     profiles: FxHashMap<Key, Profile>,
     comms: FxHashMap<Thread, Arc<str>>,
 }
@@ -58,6 +58,11 @@ impl PathTable {
     pub(crate) fn name_threads(&mut self, names: &ThreadNames) {
         let named = |key: &Key| Some((key.thread, names.of(key.thread)?.clone()));
         self.comms = self.profiles.keys().filter_map(named).collect();
+    }
+
+    /// The sums of the threads. Each may come several times.
+    pub(crate) fn by_thread(&self) -> impl Iterator<Item = (Thread, Weight)> {
+        self.profiles.iter().map(|(key, profile)| (key.thread, profile.sum()))
     }
 
     fn time_where(&self, is_counted: impl Fn(&Key) -> bool) -> u64 {

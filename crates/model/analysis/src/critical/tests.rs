@@ -1,6 +1,6 @@
 use super::history::count_passing;
-use super::{PathReader, PathState, Piece};
-use crate::during::Stint;
+use super::{PathState, Piece};
+use crate::during::Operation;
 use crate::selection::Selection;
 use crate::slowest::Slowest;
 use crate::testing::{Builder, MAIN, WORKER, enter, leave};
@@ -44,8 +44,9 @@ fn finish(mut builder: Builder) -> Recording {
 /// The tid, the state and the start of each stretch of the main thread's path, the earliest first.
 fn path(recording: &Recording) -> Vec<(u32, PathState, u64)> {
     let mut pieces = Vec::<Piece>::new();
-    let stint = Stint { thread: MAIN, task: None, start: 0, end: 1000 };
-    PathReader::new(recording, &Selection::default()).stretches(stint, |it| pieces.push(it));
+    let operation = Operation { thread: MAIN, task: None, start: 0, end: 1000 };
+    let paths = Selection::default().scan(recording, Detail::Paths, |_| {}).paths.unwrap();
+    paths.stretches(operation, |it| pieces.push(it));
     assert!(pieces.is_sorted_by(|later, earlier| later.start == earlier.end), "{pieces:#?}");
     assert_eq!(pieces.iter().map(|piece| piece.time).sum::<u64>(), 1000);
     pieces.iter().rev().map(|piece| (piece.thread.tid, piece.state, piece.start)).collect()

@@ -1,9 +1,9 @@
-//! Goes back in time from the end of a stint, and at each wait crosses to whoever ended it.
+//! Goes back in time from the end of an operation, and at each wait crosses to whoever ended it.
 
 use super::history::{
-    Bearing, Cause, History, Lane, PathState, Piece, PollPart, SleepEnd, Stop, count_passing,
+    Cause, History, Lane, PathState, Piece, PollEffect, PollPart, SleepEnd, Stop, count_passing,
 };
-use crate::during::Stint;
+use crate::during::Operation;
 use crate::polls::Track;
 use tracewright_recording::{StackEnd, StackId};
 
@@ -27,7 +27,7 @@ pub(super) struct Walker<'a, F> {
     hints: Vec<Hints>,
     /// It takes each piece with its lane, the latest first. Running pieces have no stacks yet.
     emit: F,
-    /// Where the stint began.
+    /// Where the operation began.
     floor: u64,
     /// The path has been found from here on.
     time: u64,
@@ -40,16 +40,16 @@ impl<'a, F: FnMut(u32, Piece)> Walker<'a, F> {
         Self { history, hints, emit, floor: 0, time: 0, lane: 0 }
     }
 
-    /// Gives out pieces that cover the stint exactly.
-    pub fn walk(&mut self, stint: Stint) {
-        let Some(&lane) = self.history.lane_indices.get(&stint.thread) else { return };
+    /// Gives out pieces that cover the operation exactly.
+    pub fn walk(&mut self, operation: Operation) {
+        let Some(&lane) = self.history.lane_indices.get(&operation.thread) else { return };
         self.lane = lane;
-        self.floor = stint.start;
-        self.time = stint.end;
-        let task = stint.task.map(|task| Track::Task(stint.thread.pid, task));
+        self.floor = operation.start;
+        self.time = operation.end;
+        let task = operation.task.map(|task| Track::Task(operation.thread.pid, task));
         if let Some(&task) = task.and_then(|task| self.history.task_indices.get(&task)) {
             let turns = &self.history.tasks[task as usize].turns;
-            let begun = turns.partition_point(|turn| turn.start < stint.end);
+            let begun = turns.partition_point(|turn| turn.start < operation.end);
             self.idle_since(task, begun, SleepEnd::Unexplained);
         }
         let mut stalls = 0;
@@ -137,10 +137,10 @@ impl<'a, F: FnMut(u32, Piece)> Walker<'a, F> {
                 self.step_within(poll.map_or(0, |poll| poll.end), None, true);
                 // Outside polls, the path is in the future of a `block_on`, which other tasks mostly pass by.
                 if let Some(poll) = poll.filter(|poll| (self.lane, self.time) == (lane, poll.end)) {
-                    let (state, end) = match poll.bearing {
-                        Bearing::Leads => return,
-                        Bearing::Delays => (PathState::Preempted, None),
-                        Bearing::Beside => (PathState::Sleeping, Some(SleepEnd::Runtime)),
+                    let (state, end) = match poll.effect {
+                        PollEffect::Leads => return,
+                        PollEffect::Delays => (PathState::Preempted, None),
+                        PollEffect::Beside => (PathState::Sleeping, Some(SleepEnd::Runtime)),
                     };
                     self.put(poll.start, state, end, no_stack(), None);
                     self.pass_polls();
@@ -152,7 +152,7 @@ impl<'a, F: FnMut(u32, Piece)> Walker<'a, F> {
     /// Passes by the polls that end at the very moment at which a later one began.
     fn pass_polls(&mut self) {
         while let Some(poll) = self.latest_poll(self.lane)
-            && (poll.end == self.time && poll.bearing != Bearing::Leads && self.time > self.floor)
+            && (poll.end == self.time && poll.effect != PollEffect::Leads && self.time > self.floor)
         {
             self.put(poll.start, PathState::Sleeping, Some(SleepEnd::Runtime), no_stack(), None);
         }
@@ -227,7 +227,7 @@ impl<'a, F: FnMut(u32, Piece)> Walker<'a, F> {
             _ if self.lane(lane).is_worker => false,
             _ if self.lane(lane).polls.is_empty() => true,
             Some(poll) if poll.end >= last_stop_end => {
-                poll.bearing != Bearing::Beside || self.time - poll.end > LONGEST_RUNTIME_WORK
+                poll.effect != PollEffect::Beside || self.time - poll.end > LONGEST_RUNTIME_WORK
             }
             _ => self.time.saturating_sub(last_stop_end) > LONGEST_RUNTIME_WORK,
         }

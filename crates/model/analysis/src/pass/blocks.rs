@@ -7,7 +7,7 @@ use tracewright_recording::{
     Allocation, Block, Body, PlainBlock, PlainBlocks, Pool, Record, StackId, ThreadNames,
 };
 
-/// Where the charges of levels and of the critical path go, long after their records. A visitor that wants them gets each with a
+/// Where the charges of levels go, long after their records. A visitor that wants them gets each with a
 /// record that is not selected, and cannot fail.
 #[inline(always)]
 pub(super) fn level_sink<E>(
@@ -18,7 +18,7 @@ pub(super) fn level_sink<E>(
 ) -> impl FnMut(Charge) {
     move |charge| {
         sums.add(&charge, names);
-        if detail == Detail::Charges {
+        if detail.has_charges() {
             let thread = charge.thread;
             let body = Body::Free(Block { pool: Pool::Heap, address: 0, size: 0 });
             let record = Record { time: charge.end, thread, body };
@@ -37,9 +37,9 @@ impl Pass<'_> {
     /// Takes a run of allocations and frees on the current thread, unless they are needed as records.
     #[inline(never)]
     pub(super) fn add_plain_blocks(&mut self, blocks: PlainBlocks) {
-        let is_plain = !matches!(self.detail, Detail::Records | Detail::Charges)
-            && !self.selection.selects_stints();
-        let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.current else {
+        let is_plain = !self.detail.has_records() && !self.selection.selects_operations();
+        let Some(CurrentThread { thread, is_selected: is_eligible, .. }) = self.selectors.current
+        else {
             return;
         };
         let Some(mut heap) = self.heap.take_if(|_| is_plain) else { return };
@@ -51,13 +51,13 @@ impl Pass<'_> {
                     PlainBlock::Allocation(allocation) => (allocation, false),
                     PlainBlock::Temporary(allocation) => (allocation, true),
                     PlainBlock::Free(block) => {
-                        let add = &mut |charge| self.sums.add(&charge, &self.names);
+                        let add = &mut |charge| self.sums.add(&charge, &self.selectors.names);
                         return process.free(time, block, add);
                     }
                 };
                 let record = &Record { time, thread, body: Body::Allocation(allocation) };
                 let stack = self.stack_of(&allocation).filter(|_| is_eligible);
-                if is_eligible && (self.since..=self.until).contains(&time) {
+                if is_eligible && self.selectors.is_in_window(time) {
                     self.add_charges(record, None);
                     if stack.is_some() {
                         self.count(record, None);
@@ -76,7 +76,7 @@ impl Pass<'_> {
     /// The allocation's stack as the selectors and the shaping leave it.
     #[inline(always)]
     pub(super) fn stack_of(&self, allocation: &Allocation) -> Option<StackId> {
-        let stack = self.stacks.apply(allocation.stack)?;
+        let stack = self.selectors.stacks.apply(allocation.stack)?;
         Some(self.shaped.map_or(stack, |shaped| shaped.get(stack)))
     }
 }

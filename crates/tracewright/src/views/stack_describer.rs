@@ -9,12 +9,12 @@ use tracewright_recording::{FrameId, Location, ModuleKind, Recording, StackId};
 /// How the names of the functions of async runtimes start. They say nothing about a task.
 const RUNTIMES: [&str; 3] = ["tokio::", "mio::", "parking_lot"];
 
-pub struct Whereabouts<'a> {
+pub struct StackDescriber<'a> {
     recording: &'a Recording,
     own_code: OwnCode<'a>,
 }
 
-impl<'a> Whereabouts<'a> {
+impl<'a> StackDescriber<'a> {
     pub fn new(recording: &'a Recording) -> Self {
         Self { recording, own_code: OwnCode::of(recording) }
     }
