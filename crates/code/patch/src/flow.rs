@@ -72,6 +72,20 @@ pub struct Exits {
 }
 
 impl Survey {
+    /// The address after each atomic addition to the counter, with the DWARF number of the register that then has
+    /// the old value. `slots` are the words that hold the counter's address.
+    pub fn draws_from(
+        &self,
+        functions: &Functions,
+        counter: u64,
+        slots: &[u64],
+    ) -> Vec<(u64, u16)> {
+        match self.machine {
+            Some(machine) => self.draws_of_words(machine, functions, &[slots, &[counter]].concat()),
+            None => self.draws_of_x86(functions, counter, slots),
+        }
+    }
+
     /// The indices of a function, and of those that it may end by jumping to.
     pub fn reached_from(&self, function: usize) -> Vec<usize> {
         let mut reached = vec![function];

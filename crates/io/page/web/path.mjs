@@ -5,6 +5,8 @@ import { metric } from "page/metric.mjs";
 import { chosenPath, state } from "page/state.mjs";
 
 const { pathStretches: stretches, listed, slices } = tables;
+/** The few listed calls whose paths the page has. */
+const withPaths = [...listed.path.keys()].filter((row) => listed.path[row] > 0);
 const THICKNESS = 3;
 /** The dashes of each state, by its mark: running, sleeping, preempted and unknown. */
 const DASHES = [[], [5, 3], [2, 2], [1, 5]];
@@ -72,11 +74,8 @@ export function drawPath(pen, lane, y) {
  * @type {(slice: number) => number | null}
  */
 export function callWithPath(slice) {
-  const row = listed.path.findIndex(
-    (path, row) =>
-      path > 0 &&
-      listed.start[row] === slices.start[slice] &&
-      listed.key[row] === slices.key[slice],
+  const row = withPaths.find(
+    (it) => listed.start[it] === slices.start[slice] && listed.key[it] === slices.key[slice],
   );
-  return row < 0 ? null : row;
+  return row ?? null;
 }

@@ -53,7 +53,8 @@ pub struct AsyncTaskTable {
     schedule: Schedule,
     totals: Vec<TaskTotals>,
     open: FxHashMap<Thread, Vec<OpenPoll>>,
-    /// Whether a selector may leave out a task that is never polled.
+    /// Whether a selector has left out any step. Tasks that are never polled are then left out too, since
+    /// nothing says whether it would keep them.
     has_skipped: bool,
 }
 

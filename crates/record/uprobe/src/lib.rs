@@ -14,6 +14,7 @@
 
 mod bpf;
 mod closer;
+mod convention;
 mod extras;
 mod follow;
 mod gate;
@@ -22,6 +23,7 @@ pub mod kprobes;
 mod plant;
 mod poller;
 mod process;
+mod records;
 mod refusal;
 mod registers;
 mod ring;
@@ -37,6 +39,7 @@ mod walk_rules;
 pub use extras::{GoRow, ProcessRow, ProcessTable, SampleFilter};
 pub use follow::Exec;
 pub use gate::ExecGate;
+pub use records::{SavedRegisters, StackPart};
 pub use registers::can_read;
 pub use ring::Hit;
 pub use scope::Scope;

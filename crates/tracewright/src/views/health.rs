@@ -162,8 +162,11 @@ pub fn in_full(terminal: Terminal, recording: &Recording, summary: &Summary) -> 
         "when the thread gets a CPU"
     };
     facts.extend(recording.info.has_off_cpu.then(|| ("sleeps end", sleeps_end.into())));
-    let wakers =
-        if recording.info.has_wakers { "recorded" } else { "not recorded, which takes root" };
+    let wakers = if recording.info.has_wakers {
+        "recorded"
+    } else {
+        "not recorded, as that takes root, a 64-bit Linux 5.15 with BTF, and no pid namespace"
+    };
     facts.extend(recording.info.has_off_cpu.then(|| ("wakers", wakers.into())));
     facts.extend(recording.info.has_tasks.then(|| ("polls", text::count(summary.counts.polls))));
     facts.push(("lost", text::count(summary.health.lost)));

@@ -65,7 +65,7 @@ pub struct Tokio {
 }
 
 /// A function's name without its generic arguments, and without the brackets that v0 symbols put around a type.
-fn plain_name(name: &str) -> String {
+fn path_of(name: &str) -> String {
     name.split("::<").next().unwrap_or(name).replace(['<', '>'], "")
 }
 
@@ -99,7 +99,7 @@ impl Tokio {
     ) -> Result<Self, TokioAbsence> {
         let mut symbols = BTreeMap::<_, BTreeSet<_>>::new();
         for (address, name) in binary.symbols_with("5tokio", search) {
-            symbols.entry(plain_name(&name)).or_default().insert(address);
+            symbols.entry(path_of(&name)).or_default().insert(address);
         }
         let named = |name: &str| symbols.get(name).into_iter().flatten().copied();
         let polls: BTreeSet<_> = named(POLL).collect();

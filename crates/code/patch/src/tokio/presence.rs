@@ -1,6 +1,6 @@
 //! Whether a module has a tokio that can be followed, and if not, why.
 
-use super::{POLL, Tokio, plain_name};
+use super::{POLL, Tokio, path_of};
 use std::ops::RangeInclusive;
 use tracewright_binary::{Binary, DebugSearch};
 
@@ -75,7 +75,7 @@ impl Tokio {
             return Err(TokioAbsence::UnknownVersion(version.clone()));
         }
         let symbols = binary.symbols_with("5tokio", search);
-        if symbols.iter().any(|(_, name)| plain_name(name) == POLL) {
+        if symbols.iter().any(|(_, name)| path_of(name) == POLL) {
             Ok(())
         } else if symbols.is_empty() && binary.has_constant("/src/runtime/task/state.rs") {
             Err(TokioAbsence::Stripped)

@@ -12,17 +12,13 @@ const REGISTERS: [Register; 16] = {
 };
 
 impl Survey {
-    /// The address after each atomic addition to the counter, with the DWARF number of the register that then has
-    /// the old value. `slots` are the words that hold the counter's address.
-    pub fn draws_from(
+    /// As [`Self::draws_from`], in x86 code.
+    pub(crate) fn draws_of_x86(
         &self,
         functions: &Functions,
         counter: u64,
         slots: &[u64],
     ) -> Vec<(u64, u16)> {
-        if let Some(machine) = self.machine {
-            return self.draws_of_words(machine, functions, &[slots, &[counter]].concat());
-        }
         let mut candidates = Vec::new();
         for section in &self.sections {
             let opcodes = memchr::memmem::find_iter(&section.data, &[0x0f, 0xc1]);

@@ -6,6 +6,9 @@ use crate::slowest::Slowest;
 use crate::testing::{Builder, MAIN, WORKER, enter, leave};
 use crate::{Detail, Metric};
 use PathState::{Preempted, Running, Sleeping, Unknown};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use tracewright_recording::{
     Body, Future, Holder, Holders, Info, LossSource, Recording, StackEnd, StackId, State, TaskId,
     TaskKind, TaskStep, Thread, Waker,
@@ -135,32 +138,39 @@ fn without_wakers_a_lock_leads_to_its_holder() {
     assert_eq!(path(&finish(builder)), [(2, Running, 0), (1, Running, 700)]);
 }
 
-#[test]
-fn any_records_give_a_path_that_covers_its_time_exactly() {
-    let mut random = fastrand::Rng::with_seed(24);
-    for _ in 0..300 {
-        let mut builder = builder(random.bool());
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_records_give_a_path_that_covers_its_time_exactly(
+        has_wakers: bool,
+        mut records in vec((0..50_u64, 0..11, [0..3_usize, 0..3, 0..3], 0..10_u64), 0..90),
+    ) {
+        let mut builder = builder(has_wakers);
         let name = builder.stack(&["app:future"]);
-        let mut times: Vec<_> = (0..60).map(|_| random.u64(0..50) * 20).collect();
-        times.sort_unstable();
-        for time in times {
-            let [thread, other] = [(); 2].map(|()| [MAIN, WORKER, THIRD][random.usize(..3)]);
-            let task = TaskId { number: random.u64(..3), scope: 0 };
-            let kind =
-                [TaskKind::Async, TaskKind::Blocking, TaskKind::Worker][task.number as usize];
-            let duration = random.u64(0..10) * 20;
-            let body = match random.u8(..10) {
+        records.sort_by_key(|record| record.0);
+        for (tick, kind, [thread, other, task], ticks) in records {
+            let [thread, other] = [thread, other].map(|index| [MAIN, WORKER, THIRD][index]);
+            let future = Future { name, kind: [TaskKind::Async, TaskKind::Blocking, TaskKind::Worker][task] };
+            let task = TaskId { number: task as u64, scope: 0 };
+            let duration = 20 * ticks;
+            let body = match kind {
                 0 => sleep(duration, None),
                 1 | 2 => sleep(duration, Some(other)),
                 3 => preemption(duration),
                 4 => Body::Fork { parent: other },
-                5 => Body::Task(TaskStep::Poll(task, Future { name, kind })),
+                5 => Body::Task(TaskStep::Poll(task, future)),
                 6 => Body::Task(TaskStep::PollEnd),
                 7 => Body::Task(TaskStep::Wake(task)),
                 8 => Body::Task(TaskStep::Spawn { number: task.number, stack: name }),
-                _ => Body::Task(TaskStep::WakeBlockOn),
+                9 => Body::Task(TaskStep::WakeBlockOn),
+                _ => Body::Lost { count: 1, source: LossSource::Events, duration: 0 },
             };
-            builder.add(time, thread, body);
+            builder.add(20 * tick, thread, body);
         }
         path(&finish(builder));
     }

@@ -7,8 +7,7 @@ use tracewright_abi::Arch;
 use tracewright_channel::rules::KnownFrame;
 use tracewright_ingest::{Converter, Extras, UserState, registers_as_sampled};
 use tracewright_recording::{StackId, Thread};
-use tracewright_uprobe::WalkRules;
-use tracewright_uprobe::syscalls::{SavedRegisters, StackPart, SyscallTracer};
+use tracewright_uprobe::{SavedRegisters, StackPart, WalkRules};
 
 pub struct StackParts {
     stacks: KernelStacks,
@@ -25,7 +24,7 @@ fn copied_stack(registers: &SavedRegisters, stack: Vec<u8>, is_narrow: bool) -> 
         is_32_bit: is_narrow || Arch::HOST.word_size() == 4,
         registers: values,
         register_mask,
-        hit_limit: stack.len() > SyscallTracer::FULL_COPY,
+        hit_limit: stack.len() > StackPart::FULL_COPY,
         stack,
     })
 }

@@ -4,9 +4,9 @@ use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*,
 use crate::bpf::helper::Helper;
 use crate::bpf::stack;
 use crate::bpf::translate::count;
+use crate::convention::{HOST, load_from_kernel, load_is_narrow};
 use crate::ring::{Counters, Maps};
 use crate::scope::Filter;
-use crate::syscalls::convention::{HOST, load_from_kernel, load_is_narrow};
 use std::os::fd::OwnedFd;
 use tracewright_abi::Arch;
 

@@ -3,10 +3,11 @@
 //! A tracepoint's program cannot bring a page in. What it fails to read at the entry is tried again at
 //! the return, when the call itself has done so.
 
-use super::layout::{SIZE_MASK, state};
+use super::layout::state;
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Label, Register::*, Width::*};
 use crate::bpf::helper::Helper;
 use crate::bpf::stack;
+use crate::records::SIZE_MASK;
 use tracewright_channel::syscalls::{LONGEST_PIECE, MAX_STRINGS, end, length};
 
 /// The moments whose reads are to be made.

@@ -1,21 +1,19 @@
 //! Traces system calls, with BPF programs at the raw tracepoints `sys_enter` and `sys_exit`.
 //!
-//! The programs follow the plans of [`tracewright_channel::syscalls`], and send its steps. Each builds
-//! a record in memory of its CPU's own, and then copies as much as it has used into the ring.
+//! The programs follow the plans of [`tracewright_channel::syscalls`], and send its steps.
 
-pub(crate) mod convention;
-pub(crate) mod layout;
+mod layout;
 mod memory;
 mod programs;
-pub(crate) mod stacks;
 
-pub use convention::{FIRST_AT_RETURN, argument_offset, narrow_arch};
+pub use crate::convention::{FIRST_AT_RETURN, argument_offset, narrow_arch};
 
 use crate::poller::RingPoller;
+use crate::records::{SCRATCH_SIZE, StackPart};
 use crate::ring::{Hit, Ring};
 use crate::scope::{Filter, Scope};
-use crate::{ProcessTable, Settings, WalkRules, refusal, registers, support};
-use layout::{Environment, SCRATCH_SIZE, ThreadState, record};
+use crate::{ProcessTable, Settings, WalkRules, refusal, support};
+use layout::{Environment, ThreadState};
 use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -33,52 +31,6 @@ pub enum SyscallRecord<'a> {
     Stack(StackPart<'a>),
 }
 
-/// One of the records in which a stack comes.
-pub enum StackPart<'a> {
-    /// The next [extras](tracewright_channel::extras) of the stack that follows.
-    Extras(&'a [u8]),
-    /// The frames of a stack that the kernel has walked, innermost first.
-    Frames(&'a [u8]),
-    /// The next bytes of a stack that it has copied.
-    StackBytes(&'a [u8]),
-    /// The registers, which end such a copy.
-    Registers(SavedRegisters<'a>),
-}
-
-impl<'a> StackPart<'a> {
-    /// Returns `None` for a record that is no part of a stack.
-    #[inline]
-    pub(crate) fn of(hit: &Hit<'a>) -> Option<Self> {
-        Some(match hit.site {
-            record::STEP => return None,
-            record::EXTRAS => Self::Extras(hit.snapshot),
-            record::FRAMES => Self::Frames(hit.snapshot),
-            record::STACK_BYTES => Self::StackBytes(hit.snapshot),
-            _ => Self::Registers(SavedRegisters(hit.snapshot)),
-        })
-    }
-}
-
-/// A thread's `pt_regs`.
-pub struct SavedRegisters<'a>(&'a [u8]);
-
-impl SavedRegisters<'_> {
-    fn at(&self, slot: u16) -> Option<u64> {
-        let bytes = self.0.get(usize::from(slot) * size_of::<usize>()..)?;
-        Some(usize::from_ne_bytes(*bytes.first_chunk()?) as u64)
-    }
-
-    /// The register with this DWARF number.
-    pub fn get(&self, register: u16) -> Option<u64> {
-        self.at(registers::slot(Arch::HOST, register)?)
-    }
-
-    /// The program counter.
-    pub fn pc(&self) -> u64 {
-        self.at(registers::pc_slot(Arch::HOST)).unwrap_or(0)
-    }
-}
-
 /// The programs of one recording, and the ring that they write to. Dropping it removes them.
 pub struct SyscallTracer {
     links: Vec<OwnedFd>,
@@ -91,9 +43,6 @@ pub struct SyscallTracer {
 }
 
 impl SyscallTracer {
-    /// The most bytes of a stack that are copied, less a page.
-    pub const FULL_COPY: usize = (stacks::PAGES - 1) * stacks::PAGE;
-
     /// Says why this user cannot have the kernel trace system calls, if that is so.
     pub fn check() -> Result<(), Diagnostic> {
         support::check_requirements("the kernel's tracepoints for system calls")?;

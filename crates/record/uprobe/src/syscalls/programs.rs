@@ -1,15 +1,15 @@
 //! The two programs: for the entry of a system call, and for its return.
 
-use super::convention::{HOST, I386_ARGUMENTS, load_is_narrow, narrow_arch};
-use super::layout::{BODY, Environment, REGISTERS, record, send, state};
+use super::layout::{Environment, state};
 use super::memory::{self, RESULT, WANTED};
-use super::stacks;
 use crate::bpf::assembler::{
     Arithmetic::*, Assembler, Condition::*, Register, Register::*, Width::*,
 };
 use crate::bpf::helper::Helper;
 use crate::bpf::stack;
+use crate::convention::{HOST, I386_ARGUMENTS, load_is_narrow, narrow_arch};
 use crate::extras::{ExtrasCode, Output};
+use crate::records::{BODY, REGISTERS, record, send, send_stack};
 use crate::registers;
 use crate::ring::Header;
 use crate::scope::MEMBER;
@@ -63,7 +63,7 @@ pub fn at_entry(environment: &Environment) -> io::Result<OwnedFd> {
             code.set(R1, Record);
             extras.call(&mut code);
         }
-        stacks::send_stack(&mut code, environment.maps, environment.rules, None);
+        send_stack(&mut code, environment.maps, environment.rules, None);
     }
     code.exit();
     extras.iter().for_each(|extras| extras.place_functions(&mut code));

@@ -8,9 +8,10 @@ mod program;
 
 use crate::kernel_fields::KernelFields;
 use crate::poller::RingPoller;
+use crate::records::StackPart;
 use crate::ring::{Hit, Ring};
 use crate::scope::{Filter, Scope};
-use crate::syscalls::{StackPart, SyscallTracer};
+use crate::syscalls::SyscallTracer;
 use crate::{ProcessTable, WalkRules, refusal};
 use interrupts::Interrupts;
 use program::Environment;

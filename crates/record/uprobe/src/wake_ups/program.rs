@@ -1,4 +1,4 @@
-//! The program at `sched_waking`. It builds its records as those of system calls do.
+//! The program at `sched_waking`.
 
 use super::Cause;
 use super::interrupts::Interrupts;
@@ -6,13 +6,12 @@ use crate::ProcessTable;
 use crate::bpf::assembler::{Assembler, Register::*, Width::*};
 use crate::bpf::helper::Helper;
 use crate::bpf::stack;
+use crate::convention::HOST;
 use crate::extras::{ExtrasCode, Output};
 use crate::kernel_fields::KernelFields;
+use crate::records::{BODY, REGISTERS, SCRATCH_SIZE, record, send, send_stack};
 use crate::ring::{Header, Maps};
 use crate::scope::Filter;
-use crate::syscalls::convention::HOST;
-use crate::syscalls::layout::{BODY, REGISTERS, SCRATCH_SIZE, record, send};
-use crate::syscalls::stacks::send_stack;
 use std::io;
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;

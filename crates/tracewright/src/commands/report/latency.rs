@@ -40,9 +40,10 @@ impl Run {
 struct Sides([Vec<Run>; 2]);
 
 impl Sides {
-    fn latencies(&self, kinds: &[EventKind]) -> Vec<Latency> {
+    fn latencies(&self) -> Vec<Latency> {
+        let kinds = [EVENTS, SYSCALLS].concat();
         Latency::of_runs(self.0.each_ref().map(|runs| {
-            runs.iter().map(|run| run.summary.events.rows(&run.recording, kinds)).collect()
+            runs.iter().map(|run| run.summary.events.rows(&run.recording, &kinds)).collect()
         }))
     }
 
@@ -84,8 +85,10 @@ pub fn run(
     let mut sides = Sides([read("baseline", older)?, read("recording", more)?]);
     sides.0[1].insert(0, Run::of(title("recording", input.path()), recording, selection));
     let kinds = if options.view == View::Syscalls { SYSCALLS } else { EVENTS };
-    let verdict = judge(&sides, kinds, &options.guards);
-    let sheet = options.table.apply(changes::latencies(sides.latencies(kinds)), options.json)?;
+    let mut latencies = sides.latencies();
+    let verdict = judge(&sides, &latencies, kinds, &options.guards);
+    latencies.retain(|latency| kinds.contains(&latency.kind));
+    let sheet = options.table.apply(changes::latencies(latencies), options.json)?;
     let [older, newer] = sides.0.each_ref().map(|runs| &runs[0]);
     let [before, after] = sides.0.each_ref().map(|runs| runs.len() as u64);
     let mut out = BufWriter::new(io::stdout().lock());
@@ -121,6 +124,7 @@ pub fn run(
 /// passes with a warning.
 fn judge(
     sides: &Sides,
+    all: &[Latency],
     shown: &[EventKind],
     guards: &[Guard],
 ) -> Result<Option<Diagnostic>, Failure> {
@@ -136,11 +140,10 @@ fn judge(
         )?;
         gate::check_ended_alike([&sides.0[0][0].summary, summary])?;
     }
-    let all = sides.latencies(&[EVENTS, SYSCALLS].concat());
     let mut above = Vec::new();
     let mut noisy = Vec::new();
     for guard in guards {
-        for (latency, percentile, growth) in apply(guard, &all, shown)? {
+        for (latency, percentile, growth) in apply(guard, all, shown)? {
             let times = [&latency.before, &latency.after].map(|runs| runs.percentile(percentile));
             let [before, after] = times.map(|time| text::time(time.unwrap_or(0)));
             let name = text::safe(&latency.name);

@@ -10,7 +10,8 @@ use tracewright_channel::syscalls::step;
 use tracewright_diagnostic::Diagnostic;
 use tracewright_ingest::Converter;
 use tracewright_recording::{Body, LossSource, Record, Thread, Writer};
-use tracewright_uprobe::syscalls::{StackPart, SyscallRecord, SyscallTracer};
+use tracewright_uprobe::StackPart;
+use tracewright_uprobe::syscalls::{SyscallRecord, SyscallTracer};
 
 pub struct KernelSteps {
     pub tracer: SyscallTracer,

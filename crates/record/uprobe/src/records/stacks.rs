@@ -1,11 +1,11 @@
 //! Code that sends the current thread's stack: walked if there are rules for it, and otherwise copied.
 
-use super::convention::HOST;
-use super::layout::{BODY, REGISTERS, record, send};
+use super::{BODY, REGISTERS, record, send};
 use crate::bpf::assembler::{Arithmetic::*, Assembler, Condition::*, Register::*, Width::*};
 use crate::bpf::helper::Helper;
 use crate::bpf::translate::load_unread_bytes;
 use crate::bpf::walk::walk;
+use crate::convention::HOST;
 use crate::ring::Maps;
 use std::os::fd::OwnedFd;
 
