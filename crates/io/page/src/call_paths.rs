@@ -55,7 +55,7 @@ impl<'a> CallPaths<'a> {
 
     /// Gives the charges of the metric `critical`.
     pub fn charges(&self, mut add: impl FnMut(&Charge)) {
-        self.paths.selected_pieces(self.recording, |piece| add(&piece.charge()));
+        self.paths.selected_pieces(self.recording, |piece, _| add(&piece.charge()));
     }
 
     /// The number of an entry's path, or 0 if it has none.

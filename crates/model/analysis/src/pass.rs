@@ -408,10 +408,18 @@ impl<'a> Pass<'a> {
     fn add_path(&mut self, paths: &CriticalPaths) -> PathTable {
         let mut table = PathTable::default();
         table.calls = paths.calls.as_ref().map(Vec::len);
-        paths.selected_pieces(self.recording, |piece| {
+        let mut samples = Profile::default();
+        paths.selected_pieces(self.recording, |piece, unshaped| {
             table.add(&piece);
             self.sums.add(&piece.charge(), &paths.names);
+            if piece.is_sample() {
+                samples.add(unshaped, piece.time);
+            }
         });
+        // A call's path leads to other threads, so the health has to be about their samples too.
+        if paths.calls.is_some() {
+            self.samples = Some(samples);
+        }
         table.name_threads(&paths.names);
         table
     }

@@ -82,6 +82,11 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// Whether it is the share of running time that one sample stands for.
+    pub fn is_sample(&self) -> bool {
+        self.start == self.end
+    }
+
     /// Its time as a charge, by which every view of stacks can show it.
     pub fn charge(&self) -> Charge {
         let kind = ChargeKind::Critical(self.state);

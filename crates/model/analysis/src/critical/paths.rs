@@ -8,7 +8,7 @@ use crate::selection::Selection;
 use crate::stack_filter::StackFilter;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
-use tracewright_recording::{Recording, ThreadNames};
+use tracewright_recording::{Recording, StackId, ThreadNames};
 
 /// What a pass has gathered for paths. Its selectors choose among a path's pieces, and never move the path.
 pub struct CriticalPaths {
@@ -34,8 +34,9 @@ impl CriticalPaths {
         Walker::new(&self.history, |_, piece| emit(piece)).walk(operation);
     }
 
-    /// Gives the selected pieces of the selected calls' paths, or of the whole run's.
-    pub fn selected_pieces(&self, recording: &Recording, emit: impl FnMut(Piece)) {
+    /// Gives the selected pieces of the selected calls' paths, or of the whole run's. Each comes with its stack
+    /// as it was before shaping.
+    pub fn selected_pieces(&self, recording: &Recording, emit: impl FnMut(Piece, StackId)) {
         let operations = self.calls.iter().flatten().copied().chain(self.whole_run());
         self.pieces_within(recording, operations.collect(), self.selection.window(), emit);
     }
@@ -45,9 +46,9 @@ impl CriticalPaths {
         &self,
         recording: &Recording,
         operations: Vec<Operation>,
-        emit: impl FnMut(Piece),
+        mut emit: impl FnMut(Piece),
     ) {
-        self.pieces_within(recording, operations, 0..=u64::MAX, emit);
+        self.pieces_within(recording, operations, 0..=u64::MAX, |piece, _| emit(piece));
     }
 
     fn pieces_within(
@@ -55,7 +56,7 @@ impl CriticalPaths {
         recording: &Recording,
         operations: Vec<Operation>,
         window: RangeInclusive<u64>,
-        mut emit: impl FnMut(Piece),
+        mut emit: impl FnMut(Piece, StackId),
     ) {
         let Self { selection, names, cgroups, .. } = self;
         let mut verdicts = FxHashMap::default();
@@ -70,7 +71,7 @@ impl CriticalPaths {
         self.history.pieces(operations, window, keeps, |piece| {
             if let Some(kept) = self.stacks.apply(piece.stack) {
                 let stack = selection.shaping.stacks.as_ref().map_or(kept, |it| it.get(kept));
-                emit(Piece { stack, ..piece });
+                emit(Piece { stack, ..piece }, kept);
             }
         });
     }

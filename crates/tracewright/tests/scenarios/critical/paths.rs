@@ -66,6 +66,19 @@ fn a_request_leads_through_a_child_and_its_thread_and_past_a_bystander() {
 }
 
 #[test]
+fn the_health_of_a_calls_path_is_that_of_the_samples_on_it() {
+    let lab = lab_with("request");
+    lab.sh("objcopy --strip-debug --strip-symbol crunch request");
+    record_request(&lab, "tracewright record");
+    let samples = |report: &Report| number(&report.health["samples"]);
+    let own = lab.report("--during request");
+    let path = lab.report("--view critical --during request");
+    assert!(samples(&path) > samples(&own), "{path:#?}");
+    path.assert_warns("unnamed code in request");
+    assert!(!own.health["warnings"].to_string().contains("unnamed code in request"), "{own:#?}");
+}
+
+#[test]
 fn without_wake_ups_the_path_says_what_it_cannot_explain() {
     let lab = lab_with("request");
     let taken = record_request(&lab, &format!("{} tracewright record", as_user()));
