@@ -26,7 +26,7 @@ impl Key {
 }
 
 /// A frame as the recorder knows it. The agent passes it back unchanged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KnownFrame {
     /// Its address in the program. For a key in a stub, it is the one that this stands for.
     pub address: u64,

@@ -34,6 +34,7 @@ mod resymbolize;
 mod stack_memory;
 mod stacks;
 mod tracepoint_format;
+mod walked_stacks;
 
 pub use converter::Converter;
 pub use detours::{Planted, Stubs};

@@ -9,6 +9,7 @@ use crate::processes::Process;
 use crate::python::{NativeStack, PythonStacks};
 use crate::registers::{self, SampledRegisters};
 use crate::stack_memory::{Copies, WithLive};
+use crate::walked_stacks::WalkedStacks;
 use crate::{ModuleFile, Sample, UserState};
 use std::rc::Rc;
 use tracewright_abi::{Arch, LoadBias, RuntimeAddress};
@@ -77,6 +78,7 @@ pub struct StackBuilder {
     unwinder: Unwinder,
     frames: Vec<RawFrame>,
     previous: Previous,
+    walked: WalkedStacks,
     pub python: PythonStacks,
 }
 
@@ -87,6 +89,7 @@ impl StackBuilder {
             unwinder: Unwinder::new(),
             frames: Vec::new(),
             previous: Previous::default(),
+            walked: WalkedStacks::default(),
             python: PythonStacks::default(),
         }
     }
@@ -165,6 +168,10 @@ impl StackBuilder {
         writer: &mut Writer,
     ) -> Option<StackId> {
         let UserState::Walked(frames) = user.native() else { return None };
+        let is_native = user.extras().is_none() && process.interpreter.is_none();
+        if is_native && let Some(stack) = self.walked.get(process, frames) {
+            return Some(stack);
+        }
         let end = self.walk(user, Taken::Anywhere, process, modules);
         let stack = self.intern(end, user, Taken::Anywhere, process, modules, writer);
         let mut taught = frames.iter().rev().filter(|frame| frame.id != KnownFrame::HIDDEN);
@@ -173,6 +180,10 @@ impl StackBuilder {
             Some(_) => taught
                 .all(|it| modules.user_frame(writer, &process.space, as_raw(it), false).0 == it.id),
         };
+        // Generated code is replaced without any change to the mappings.
+        if is_current && is_native && self.previous.first_generated == usize::MAX {
+            self.walked.insert(process, frames, stack);
+        }
         is_current.then_some(stack)
     }
 

@@ -31,7 +31,9 @@ fn copied_stack(registers: &SavedRegisters, stack: Vec<u8>, is_narrow: bool) -> 
 
 fn walked_stack(bytes: &[u8]) -> UserState {
     let mut words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
-    UserState::Walked(std::iter::from_fn(|| KnownFrame::decode(&mut words)).collect())
+    let mut frames = Vec::with_capacity(bytes.len() / KnownFrame::SIZE);
+    frames.extend(std::iter::from_fn(|| KnownFrame::decode(&mut words)));
+    UserState::Walked(frames)
 }
 
 impl StackParts {
