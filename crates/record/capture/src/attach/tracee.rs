@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use std::io;
 use std::time::{Duration, Instant};
 use tracewright_channel::TIMERS_SIGNAL;
-use tracewright_kernel::procfs;
+use tracewright_kernel::procfs::{self, Status};
 use tracewright_kernel::ptrace::x86_64::{self, SignalInfo};
 use tracewright_kernel::ptrace::{self, Event, Options};
 use tracewright_sort::SharedSort;
@@ -23,6 +23,8 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 /// What the agent's sampling timer sends.
 const TIMER_SIGNAL: SignalInfo =
     SignalInfo { number: TIMERS_SIGNAL as c_int, code: libc::SI_TIMER };
+/// That signal's bit in a set.
+const TIMER_BIT: u64 = 1 << (TIMERS_SIGNAL - 1);
 
 /// The kernel's internal error codes, which it leaves in `rax` for a call that it will restart.
 pub mod restart {
@@ -151,7 +153,26 @@ impl Tracee {
     fn has_timer_signal_queued(&self) -> bool {
         !self.is_suspended
             && x86_64::first_queued_signal(self.tid) == Some(TIMER_SIGNAL)
-            && x86_64::signal_mask(self.tid).is_ok_and(|mask| mask >> (TIMERS_SIGNAL - 1) & 1 == 0)
+            && x86_64::signal_mask(self.tid).is_ok_and(|mask| mask & TIMER_BIT == 0)
+    }
+
+    /// Takes the agent's timers' signals from a sleeper, whose call they would fail. Only a signal that it
+    /// is about to take can be withheld, so it runs until it has taken each from its queue.
+    fn discard_timer_signals(&mut self) {
+        while self.is_asleep()
+            && !matches!(self.event(), Some(Event::Signal(_) | Event::Syscall))
+            && self.has_timer_signal_queued()
+            && ptrace::resume(self.tid, None).is_ok()
+        {
+            // Since Linux 6.13, the signal of a timer that has been deleted goes without a stop.
+            let is_queued =
+                || Status::of(self.tid).is_some_and(|it| it.pending_signals & TIMER_BIT != 0);
+            let taken =
+                poll_until(STOP_TIMEOUT, || (self.has_stopped() || !is_queued()).then_some(()));
+            if !self.interrupt() || taken.is_none() {
+                return;
+            }
+        }
     }
 
     /// Stops a thread that we have resumed. Returns whether it has stopped.
@@ -204,15 +225,7 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        let is_at_our_stop = || !matches!(self.event(), Some(Event::Signal(_) | Event::Syscall));
-        // Only a signal that it is about to take can be withheld, so it runs until it stops for that.
-        if self.is_asleep()
-            && is_at_our_stop()
-            && self.has_timer_signal_queued()
-            && ptrace::resume(self.tid, None).is_ok()
-        {
-            poll_until(STOP_TIMEOUT, || self.event());
-        }
+        self.discard_timer_signals();
         let signal = self.event().and_then(|event| self.signal_to_deliver(event));
         // This fails only for a thread that has ended or not stopped, which our own end lets go.
         let _ = ptrace::detach(self.tid, signal);
@@ -287,4 +300,33 @@ pub fn stop_in_turn(
         Err(error) => vec![Err(error)],
     };
     Ok(all_stopped.into_iter().map(Ok).chain(groups.into_iter().flat_map(stop)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Stdio;
+    use tracewright_testkit::Scratch;
+
+    #[test]
+    fn a_sleeper_is_let_go_without_the_signals_of_timers_that_may_be_gone() {
+        let scratch = Scratch::new();
+        scratch.sh("gcc -O2 $PROGRAMS/live/queued_timers.c -o sleeper");
+        for arguments in [&[][..], &["both"]] {
+            let mut command = std::process::Command::new(scratch.path("sleeper"));
+            let command = command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped());
+            let sleeper = command.spawn().unwrap();
+            let pid = sleeper.id();
+            let in_epoll_wait = || {
+                let tracee = stop_one(pid, pid).unwrap().unwrap();
+                (tracee.registers.orig_rax as i64 == libc::SYS_epoll_wait).then_some(tracee)
+            };
+            let tracee = poll_until(Duration::from_secs(60), in_epoll_wait).unwrap();
+            x86_64::set_signal_mask(pid, 0).unwrap();
+            drop(tracee);
+            let status = Status::of(pid).unwrap();
+            assert_eq!((status.tracer, status.pending_signals), (None, 0));
+            assert_eq!(sleeper.wait_with_output().unwrap().stdout, b"ok\n");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `/proc/PID/status`: a thread's ids, tracer, users, sandbox and resident memory.
+//! `/proc/PID/status`: a thread's ids, tracer, signals, users, sandbox and resident memory.
 
 use super::Task;
 
@@ -13,6 +13,8 @@ pub struct Status {
     pub tracer: Option<u32>,
     /// Whether it is a zombie, or dead.
     pub has_exited: bool,
+    /// The first 64 of the signals that are queued for the thread itself. The lowest bit is signal 1.
+    pub pending_signals: u64,
     /// The users that it runs as.
     pub users: UserIds,
     /// The thread's id in each pid namespace, from that of `/proc` inwards to its own.
@@ -86,6 +88,9 @@ impl Status {
                 "PPid" => status.parent = number(),
                 "TracerPid" => status.tracer = Some(number()).filter(|&tid| tid != 0),
                 "State" => status.has_exited = value.trim_start().starts_with(['Z', 'X']),
+                "SigPnd" => {
+                    status.pending_signals = u128::from_str_radix(value.trim(), 16).ok()? as u64
+                }
                 "Uid" => {
                     let mut ids = numbers();
                     status.users = UserIds {
@@ -121,13 +126,14 @@ mod tests {
     #[test]
     fn every_field_is_read() {
         let text = "Name:\tTgid: 1\nState:\tZ (zombie)\nTgid:\t40\nPid:\t41\nPPid:\t7\n\
-                    TracerPid:\t9\nUid:\t1\t2\t3\t4\nNSpid:\t41\t5\nSeccomp:\t2\n\
+                    TracerPid:\t9\nSigPnd:\t0000000100000000\nUid:\t1\t2\t3\t4\nNSpid:\t41\t5\nSeccomp:\t2\n\
                     Seccomp_filters:\t3\nx86_Thread_features:\tshstk wrss\nRssAnon:\t 2 kB\nRssFile:\t 3 kB\n";
         let expected = Status {
             pid: 40,
             parent: 7,
             tracer: Some(9),
             has_exited: true,
+            pending_signals: 1 << 32,
             users: UserIds { real: 1, effective: 2, saved: 3, filesystem: 4 },
             namespace_ids: vec![41, 5],
             seccomp: Seccomp { mode: SeccompMode::Filter, filters: 3 },
