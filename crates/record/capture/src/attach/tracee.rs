@@ -234,8 +234,10 @@ impl Drop for Tracee {
 
 /// Stops these threads at once. Those that have ended are left out.
 fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
-    let seized = tids.into_iter().filter_map(|tid| Tracee::seize(pid, tid).transpose());
-    let mut waiting: Vec<_> = seized.collect::<Result<_, _>>()?;
+    // Only a thread that has stopped can be let go, so those that were seized before a refusal stop too.
+    let mut refusal = None;
+    let seize = |tid| Tracee::seize(pid, tid).map_err(|error| refusal = Some(error)).ok();
+    let mut waiting: Vec<_> = tids.into_iter().map_while(seize).flatten().collect();
     waiting.iter().for_each(|it| drop(ptrace::interrupt(it.tid)));
     let mut stopped = Vec::new();
     let all = poll_until(STOP_TIMEOUT, || {
@@ -249,6 +251,7 @@ fn stop_group(pid: u32, tids: Vec<u32>) -> Result<Vec<Tracee>, Error> {
         }
         waiting.is_empty().then_some(())
     });
+    refusal.map_or(Ok(()), Err)?;
     all.map(|()| stopped).ok_or_else(|| {
         let message = format!("thread {} of process {pid} did not stop within 2 s", waiting[0].tid);
         Error::refused(message, "it may be frozen, or waiting for a disk; try again")
@@ -307,6 +310,23 @@ mod tests {
     use super::*;
     use std::process::Stdio;
     use tracewright_testkit::Scratch;
+
+    #[test]
+    fn a_refusal_of_one_thread_leaves_none_of_the_others_traced() {
+        let scratch = Scratch::new();
+        scratch.sh("gcc -O2 -pthread $PROGRAMS/live/parent.c -o parent");
+        let mut command = std::process::Command::new(scratch.path("parent"));
+        let parent = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let pid = parent.id();
+        let all_threads = || Some(procfs::threads(pid)).filter(|tids| tids.len() == 4);
+        let mut tids = poll_until(Duration::from_secs(60), all_threads).unwrap();
+        tids.retain(|&tid| tid != pid);
+        let taken = stop_one(pid, pid).unwrap();
+        assert!(stop_group(pid, vec![tids[0], pid]).is_err());
+        assert_eq!(Status::of(tids[0]).unwrap().tracer, None);
+        drop(taken);
+        assert!(parent.wait_with_output().unwrap().status.success());
+    }
 
     #[test]
     fn a_sleeper_is_let_go_without_the_signals_of_timers_that_may_be_gone() {
