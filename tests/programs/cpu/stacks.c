@@ -27,6 +27,8 @@ FRAME static void large_frame(size_t size, int touch)
         memset(bytes, 1, size);
     __asm__ volatile("" : : "r"(bytes) : "memory");
     leaf();
+    /* Without a BPF program the outer frames are read late, and returning would overwrite them. */
+    _exit(0);
 }
 
 FRAME static void handler(int signal) { leaf(), (void)signal; }
