@@ -27,6 +27,10 @@ const PROGRAMS: [&str; 20] = [
     "dash -c 'cd tree; /bin/cat a; /bin/rmdir b'",
 ];
 
+/// How often a heap grows depends on the seeds of hashes, and on the size of the environment, in which `_` is
+/// the tracer's path.
+const ALIKE: &str = "env -u _ LC_ALL=C PYTHONHASHSEED=0 PERL_HASH_SEED=0";
+
 /// Calls whose arguments or results hold ids or seeds, which differ from run to run.
 const WITH_IDS: [&str; 11] = [
     "clone",
@@ -157,7 +161,7 @@ fn compare(user: &str) {
         let run = |tracer: &str| {
             lab.sh(&format!(
                 "rm -rf work log.* trace.twr; mkdir -m 777 work
-                 LC_ALL=C PYTHONHASHSEED=0 {user} {tracer} {program} >/dev/null 2>&1 || true"
+                 {ALIKE} {user} {tracer} {program} >/dev/null 2>&1 || true"
             ))
         };
         run("strace -ff -s 4096 -o log");
