@@ -1,5 +1,5 @@
-/* Causes 300 page faults in `few` and 900 in `many`, times its argument. It pauses after every 16, so
- * that the recorder keeps up on a busy machine. */
+/* Causes 300 page faults in `few` and 900 in `many`, times its argument. It pauses after every 16, which
+ * gives about the default rate of samples. A ring then outlasts the recorder's waits for a busy CPU. */
 #include "burn.h"
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -20,7 +20,7 @@ static volatile char *fresh(long pages)
     for (long index = 0; index < (pages); index++) {                                               \
         memory[index * page] = 1;                                                                  \
         if (index % 16 == 0)                                                                       \
-            usleep(100);                                                                           \
+            usleep(10000);                                                                         \
     }
 
 FRAME static void few(long scale) { TOUCH(300 * scale) }
