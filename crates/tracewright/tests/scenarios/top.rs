@@ -5,11 +5,18 @@ use crate::lab::Lab;
 #[test]
 fn a_pipe_gets_plain_snapshots_that_add_up_to_the_whole() {
     let lab = Lab::with("faults");
-    let shown = lab.sh("tracewright top -d 100ms -e page-faults -c 1 ./faults").stdout;
-    let rows = shown.lines().filter(|line| line.ends_with("  many"));
-    let faults: u64 =
-        rows.map(|row| row.split_whitespace().next().unwrap().parse::<u64>().unwrap()).sum();
-    assert!(faults == 900 && !shown.contains('\x1b'), "{shown}");
+    let top =
+        |delay| lab.sh(&format!("tracewright top -d {delay} -e page-faults -c 1 ./faults")).stdout;
+    let faults_of = |shown: &str, function: &str| -> u64 {
+        let rows = shown.lines().filter(|line| line.ends_with(&format!("  {function}")));
+        rows.map(|row| row.split_whitespace().next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    let shown = top("60s");
+    assert!(faults_of(&shown, "many") == 900 && !shown.contains('\x1b'), "{shown}");
+    // Only the last snapshot waits for names.
+    let shown = top("100ms");
+    let named = faults_of(&shown, "many");
+    assert!((named..=named + faults_of(&shown, "[being named]")).contains(&900), "{shown}");
     let shown = lab.sh("tracewright top --calls libc.so:usleep ./faults").stdout;
     assert!(shown.contains(" calls in the ") && shown.contains("  usleep\n"), "{shown}");
     lab.fails("tracewright top --weight sleep true", 125, &["--off-cpu"]);
